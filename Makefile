@@ -1,0 +1,25 @@
+# A thin front for CMake. `make test` and `make demo` first install any missing Debian packages.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+.PHONY: all test lint format clean
+
+all:
+	@scripts/install-packages build
+	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja
+	@cmake --build $(BUILD)
+
+test:
+	@scripts/install-packages build test
+	@$(MAKE) --no-print-directory all
+	@cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS)
+
+lint: all
+	@scripts/install-packages lint
+	@scripts/lint $(BUILD)
+
+format:
+	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
+
+clean:
+	rm -rf $(BUILD)

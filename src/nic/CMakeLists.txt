@@ -1,0 +1,7 @@
+# Everything but the libc wrappers. The preloaded library, the control library and the unit
+# tests each take from this archive only what they refer to.
+sources_below(layer_sources util fabric engine mlx5 core abi)
+add_library(nic_layers STATIC ${layer_sources})
+target_include_directories(nic_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(nic_layers PUBLIC Threads::Threads)
+set_target_properties(nic_layers PROPERTIES C_VISIBILITY_PRESET hidden)

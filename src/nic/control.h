@@ -1,0 +1,52 @@
+/*
+ * The software NIC's control header: the command's only way in besides verbs, netlink and sysfs.
+ *
+ * A process has at most one fabric open through it, and calls it from one thread at a time.
+ * Functions return 0 or a positive errno, and nic_error() then describes the failure.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "nic/frame.h"
+
+/* The last failure: its cause and, where there is one, the way out. */
+const char *nic_error(void);
+
+struct nic_settings {
+	const char *folder;   /* NULL: $RTALLY_FABRIC, or else the user's own */
+	unsigned int devices; /* 0: not chosen */
+	const char *profile;  /* NULL: not chosen */
+	/* An unused fabric takes the default for what is not chosen, instead of staying as it is. */
+	bool reset_unused;
+};
+
+/*
+ * Joins a fabric, making it if need be, and names it in $RTALLY_FABRIC so that verbs, netlink
+ * and sysfs calls of this process and its children reach it. The calling thread must outlive
+ * the use of the fabric.
+ */
+int nic_open(const struct nic_settings *settings);
+
+/* The same with a new fabric of one device that nobody else knows. */
+int nic_open_private(void);
+
+/* Removes a private fabric's folder. Devices that are open go on working. */
+void nic_unlink_private(void);
+
+void nic_close(void);
+
+/* Gives the index of the device of that name, or of the first one for NULL. */
+int nic_find_device(const char *name, unsigned int *device);
+
+enum nic_inject_flags {
+	NIC_INJECT_LOSSLESS = 1 << 0, /* frames wait for receive buffers */
+};
+
+/* Hands frames to a device as if from the wire. They are counted when this returns. */
+int nic_inject(unsigned int device, const struct frame *frames, size_t count, unsigned int flags);
+
+/* Waits until every injected frame has been put in a receive buffer or dropped. */
+int nic_flush(void);

@@ -1,0 +1,42 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# cmocka hands every test a state that few of them use.
+add_compile_options(-Wno-unused-parameter)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+function(register_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES
+    TIMEOUT 120
+    ENVIRONMENT "RTALLY_BUILD=${PROJECT_BINARY_DIR}")
+endfunction()
+
+# Makes a cmocka program of each test_*.c in this folder, linked with the folder's other C files.
+# LAUNCHER is put before the program on its command line.
+function(add_cmocka_tests group)
+  cmake_parse_arguments(arg "" "" "LINK;LAUNCHER" ${ARGN})
+  file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+  file(GLOB shared CONFIGURE_DEPENDS *.c)
+  list(FILTER shared EXCLUDE REGEX "/test_[^/]*$")
+  set(libraries ${arg_LINK} PkgConfig::CMOCKA)
+  if(shared)
+    add_library(${group}_shared STATIC ${shared})
+    target_link_libraries(${group}_shared PUBLIC ${libraries})
+    set(libraries ${group}_shared)
+  endif()
+  foreach(source ${tests})
+    get_filename_component(name ${source} NAME_WE)
+    string(REGEX REPLACE "^test_" "" name ${name})
+    add_executable(${group}_${name} ${source})
+    target_link_libraries(${group}_${name} PRIVATE ${libraries})
+    register_test(${group}/${name} ${arg_LAUNCHER} $<TARGET_FILE:${group}_${name}>)
+  endforeach()
+endfunction()
+
+file(GLOB groups CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(group ${groups})
+  get_filename_component(folder ${group} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

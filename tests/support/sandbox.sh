@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Sourced first by every test script. Starts the script again as an ordinary user in a network
+# namespace of its own, with a scratch folder as its current one and a fabric that nobody shares.
+#
+# Before sourcing, a script may set:
+#   needs_net_admin=1   stay root of that namespace, to make interfaces or capture on them
+#   stage=(PATH...)     further files below the build folder that the user must be able to run
+#
+# After sourcing: `rtally` is on PATH, $build holds the staged files, $source_root is the checkout
+# and $scratch is removed at the end.
+set -euo pipefail
+
+if [[ -z ${RTALLY_SANDBOX:-} ]]; then
+	source_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+	built=${RTALLY_BUILD:-$source_root/build}
+	sandbox=$(mktemp -d)
+	trap 'rm -rf "$sandbox"' EXIT
+
+	# Copies, because another user may not be able to enter the folder above the checkout.
+	mkdir "$sandbox"/{build,source,scratch}
+	(cd "$built" && cp -a --parents rtally lib ${stage[@]+"${stage[@]}"} "$sandbox/build")
+	(cd "$source_root" && cp -a -- tests docs examples README.md "$sandbox/source")
+	script=$sandbox/source/$(realpath --relative-to="$source_root" "$0")
+
+	launcher=()
+	if ((EUID == 0)); then
+		isolate=(unshare --net)
+		if [[ -z ${needs_net_admin:-} ]]; then
+			chown -R 65534:65534 "$sandbox"
+			launcher=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+		fi
+	else
+		isolate=(unshare --net --map-root-user)
+		[[ -n ${needs_net_admin:-} ]] ||
+			launcher=(unshare --map-user "$EUID" --map-group "$(id -g)")
+	fi
+	PATH=$sandbox/build:$PATH:/usr/sbin:/sbin
+	if "${isolate[@]}" true 2>/dev/null; then
+		launcher=("${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' - "${launcher[@]}")
+	elif [[ -n ${needs_net_admin:-} ]]; then
+		echo "FAIL: this test needs a network namespace, and none can be made here" >&2
+		exit 1
+	elif ((EUID != 0)); then
+		launcher=()
+	fi
+
+	cd "$sandbox/scratch"
+	RTALLY_SANDBOX=$sandbox RTALLY_CHECKOUT=$source_root RTALLY_FABRIC=$PWD/fabric \
+		HOME=$PWD TMPDIR=$PWD XDG_RUNTIME_DIR=$PWD LC_ALL=C.UTF-8 \
+		timeout --kill-after 5 110 "${launcher[@]}" bash "$script" "$@"
+	exit
+fi
+
+# shellcheck disable=SC2034 # for the script that sources this one
+{
+	build=$RTALLY_SANDBOX/build
+	source_root=$RTALLY_SANDBOX/source
+	scratch=$RTALLY_SANDBOX/scratch
+}
+
+# shellcheck source=tests/support/checks.sh
+source "$source_root/tests/support/checks.sh"

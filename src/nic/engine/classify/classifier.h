@@ -1,0 +1,37 @@
+/*
+ * One table of value-and-mask rules, which finds the oldest rule that a frame matches.
+ * It has no lock: one thread at a time uses it, for lookups too.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "nic/engine/classify/key.h"
+#include "nic/engine/classify/parse.h"
+
+struct classifier;
+
+/* NULL when out of memory. */
+struct classifier *classifier_create(void);
+void classifier_destroy(struct classifier *classifier);
+
+/*
+ * A lower age is older; ages differ, and may arrive in any order. A failure changes nothing:
+ * EINVAL for a value outside its mask, EEXIST for a value and mask already there, or ENOMEM.
+ */
+int classifier_insert(struct classifier *classifier, const struct flow_key *value,
+		      const struct flow_key *mask, uint64_t age, uint32_t id);
+
+/* Fails only with ENOENT. */
+int classifier_remove(struct classifier *classifier, const struct flow_key *value,
+		      const struct flow_key *mask);
+
+/* The set of key words that lookups read. Inserting and removing may change it. */
+uint64_t classifier_words(const struct classifier *classifier);
+
+/*
+ * Looks up a set of the batch's frames and returns the set of those that match a rule, with the
+ * id of frame N's rule in ids[N]. The rest of `ids` is overwritten with no meaning.
+ */
+uint64_t classifier_lookup(struct classifier *classifier, const struct key_batch *batch,
+			   uint64_t frames, uint32_t ids[KEY_BATCH]);

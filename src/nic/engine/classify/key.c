@@ -1,0 +1,91 @@
+/* What a rule's mask implies. */
+#include "nic/engine/classify/key.h"
+
+#include <stddef.h>
+
+#include "nic/util/macros.h"
+
+struct field {
+	uint8_t offset;
+	uint8_t size;
+	uint16_t present;
+};
+
+#define FIELD(type, name, present)                                                                 \
+	{                                                                                          \
+		offsetof(struct type, name), sizeof(((struct type *)0)->name), present             \
+	}
+
+static const struct field layer_fields[] = {
+	FIELD(key_layer, src_ip4, KEY_IPV4 | KEY_SRC_IP),
+	FIELD(key_layer, dst_ip4, KEY_IPV4 | KEY_DST_IP),
+	FIELD(key_layer, src_port, KEY_SRC_PORT),
+	FIELD(key_layer, dst_port, KEY_DST_PORT),
+	FIELD(key_layer, tos, KEY_TOS),
+	FIELD(key_layer, protocol, KEY_PROTOCOL),
+	FIELD(key_layer, dst_mac, KEY_DST_MAC),
+	FIELD(key_layer, src_mac, KEY_SRC_MAC),
+	FIELD(key_layer, ether_type, KEY_ETHER_TYPE),
+	FIELD(key_layer, vlan, KEY_VLAN),
+	FIELD(key_layer, src_ip6, KEY_IPV6 | KEY_SRC_IP),
+	FIELD(key_layer, dst_ip6, KEY_IPV6 | KEY_DST_IP),
+	FIELD(key_layer, flow_label, KEY_IPV6 | KEY_FLOW_LABEL),
+	FIELD(key_layer, mpls, KEY_MPLS),
+};
+
+static const struct field tunnel_fields[] = {
+	FIELD(key_tunnel, vni, KEY_VNI),
+	FIELD(key_tunnel, gre_key, KEY_GRE_KEY),
+	FIELD(key_tunnel, mpls_over_udp, KEY_MPLS_OVER_UDP),
+	FIELD(key_tunnel, mpls_over_gre, KEY_MPLS_OVER_GRE),
+	FIELD(key_tunnel, gre_protocol, KEY_GRE_PROTOCOL),
+};
+
+static inline uint16_t masked_fields(const void *mask, const struct field *fields, size_t count)
+{
+	static const uint8_t zero[16];
+	uint16_t present = 0;
+
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++) {
+		if (__builtin_memcmp((const char *)mask + fields[i].offset, zero, fields[i].size))
+			present |= fields[i].present;
+	}
+	return present;
+}
+
+static void require_layer(struct key_layer *value, struct key_layer *mask)
+{
+	uint16_t present = masked_fields(mask, layer_fields, ARRAY_SIZE(layer_fields));
+
+	value->present |= present;
+	mask->present |= present;
+}
+
+void key_require_masked_fields(struct flow_key *value, struct flow_key *mask)
+{
+	uint16_t present = masked_fields(&mask->tunnel, tunnel_fields, ARRAY_SIZE(tunnel_fields));
+
+	value->tunnel.present |= present;
+	mask->tunnel.present |= present;
+	require_layer(&value->outer, &mask->outer);
+	require_layer(&value->inner, &mask->inner);
+}
+
+bool key_within_mask(const struct flow_key *value, const struct flow_key *mask)
+{
+	uint32_t outside = 0;
+
+	for (unsigned int word = 0; word < KEY_WORDS; word++)
+		outside |= value->words[word] & ~mask->words[word];
+	return !outside;
+}
+
+uint64_t key_used_words(const struct flow_key *mask)
+{
+	uint64_t used = 0;
+
+	for (unsigned int word = 0; word < KEY_WORDS; word++)
+		used |= (uint64_t)(mask->words[word] != 0) << word;
+	return used;
+}

@@ -1,0 +1,95 @@
+/*
+ * The header fields that rules can match. A rule is two keys, a value and a mask, and a frame
+ * matches it when the frame's key, masked, equals the value.
+ *
+ * Keys are kept in shared memory, so the layout is fixed and has no implicit padding. Fields are
+ * in network byte order, as in verbs flow specs; only `present` is in the host's.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What a frame has. A field that it lacks, or that the capture cut off, is zero in its key. */
+enum key_present {
+	KEY_IPV4 = 1 << 0,
+	KEY_IPV6 = 1 << 1,
+	KEY_DST_MAC = 1 << 2,
+	KEY_SRC_MAC = 1 << 3,
+	KEY_ETHER_TYPE = 1 << 4,
+	KEY_VLAN = 1 << 5,
+	KEY_TOS = 1 << 6,
+	KEY_FLOW_LABEL = 1 << 7,
+	KEY_PROTOCOL = 1 << 8,
+	KEY_SRC_IP = 1 << 9,
+	KEY_DST_IP = 1 << 10,
+	KEY_SRC_PORT = 1 << 11,
+	KEY_DST_PORT = 1 << 12,
+	KEY_MPLS = 1 << 13,
+};
+
+enum key_tunnel_present {
+	KEY_VNI = 1 << 0,
+	KEY_GRE_PROTOCOL = 1 << 1,
+	KEY_GRE_KEY = 1 << 2,
+	KEY_MPLS_OVER_UDP = 1 << 3,
+	KEY_MPLS_OVER_GRE = 1 << 4,
+};
+
+/* The headers outside a tunnel, or those inside it. */
+struct key_layer {
+	__be32 src_ip4;
+	__be32 dst_ip4;
+	__be16 src_port; /* TCP and UDP, first fragments only */
+	__be16 dst_port;
+	uint16_t present; /* enum key_present */
+	uint8_t tos;	  /* or IPv6 traffic class */
+	uint8_t protocol; /* after any IPv6 extension headers */
+	uint8_t dst_mac[6];
+	uint8_t src_mac[6];
+	__be16 ether_type; /* after the first VLAN tag */
+	__be16 vlan;	   /* priority, DEI and id of the first tag */
+	uint8_t src_ip6[16];
+	uint8_t dst_ip6[16];
+	__be32 flow_label; /* the low 20 bits */
+	__be32 mpls;	   /* the first label stack entry after the link header */
+};
+
+struct key_tunnel {
+	__be32 vni; /* the low 24 bits */
+	__be32 gre_key;
+	__be32 mpls_over_udp;
+	__be32 mpls_over_gre;
+	__be16 gre_protocol;
+	uint16_t present; /* enum key_tunnel_present */
+	uint32_t reserved;
+};
+
+#define KEY_WORDS 42
+
+struct flow_key {
+	union {
+		uint32_t words[KEY_WORDS];
+		struct {
+			struct key_layer outer;
+			struct key_layer inner;
+			struct key_tunnel tunnel;
+		};
+	};
+};
+
+_Static_assert(2 * sizeof(struct key_layer) + sizeof(struct key_tunnel) == 4 * KEY_WORDS,
+	       "the words cover the fields exactly");
+
+/*
+ * Finishes a rule: every field with a mask must now be present in the frame. The caller has only
+ * to demand KEY_IPV4 or KEY_IPV6, in value and mask, where an IP spec implies a version.
+ */
+void key_require_masked_fields(struct flow_key *value, struct flow_key *mask);
+
+/* Whether no bit of the value lies outside the mask. */
+bool key_within_mask(const struct flow_key *value, const struct flow_key *mask);
+
+/* The set of words that are not zero: bit N stands for words[N]. */
+uint64_t key_used_words(const struct flow_key *mask);

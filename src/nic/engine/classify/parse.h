@@ -1,0 +1,53 @@
+/* Reads the headers of frames into keys. Nothing beyond a frame's captured bytes is touched. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "nic/engine/classify/key.h"
+#include "nic/frame.h"
+#include "nic/util/macros.h"
+
+/* A set of a batch's frames is a uint64_t: bit N stands for frame N. */
+#define KEY_BATCH 64
+
+/* The keys of a batch of frames. Only the classifier looks inside. */
+struct key_batch {
+	_Alignas(CACHE_LINE) uint32_t words[KEY_WORDS][KEY_BATCH];
+};
+
+/* The set of a batch's first `count` frames. */
+static inline uint64_t batch_frames(unsigned int count)
+{
+	return count < KEY_BATCH ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
+/*
+ * Parses up to KEY_BATCH frames as far as the given set of key words needs: the union of
+ * classifier_words() over the classifiers that will see the batch.
+ */
+void parse_batch(struct key_batch *batch, const struct frame *frames, unsigned int count,
+		 uint64_t words);
+
+enum tunnel_kind {
+	TUNNEL_NONE,
+	TUNNEL_VXLAN,
+	TUNNEL_GRE,
+	TUNNEL_MPLS_OVER_UDP,
+};
+
+/* Offsets count from the frame's first byte. The key tells which protocols they are. */
+struct layer_layout {
+	uint32_t l3_offset; /* valid with KEY_IPV4 or KEY_IPV6 */
+	uint32_t l4_offset; /* 0 where no transport header starts, as in later fragments */
+	bool fragment;	    /* any fragment, the first included */
+};
+
+struct frame_layout {
+	struct layer_layout outer;
+	struct layer_layout inner;
+	enum tunnel_kind tunnel;
+};
+
+/* Parses one frame completely. */
+void parse_frame(const struct frame *frame, struct flow_key *key, struct frame_layout *layout);

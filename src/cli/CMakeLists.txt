@@ -1,0 +1,21 @@
+sources_below(sources .)
+add_executable(rtally_command ${sources})
+set_target_properties(rtally_command PROPERTIES
+  OUTPUT_NAME rtally
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(rtally_command PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
+# The NIC's wrappers come first, as if preloaded. They are dormant until a fabric is named.
+if(TARGET rtally-nic)
+  target_link_libraries(rtally_command PRIVATE -Wl,--no-as-needed rtally-nic -Wl,--as-needed)
+endif()
+if(TARGET nic_control)
+  target_link_libraries(rtally_command PRIVATE nic_control)
+endif()
+target_link_libraries(rtally_command PRIVATE rtally PkgConfig::IBVERBS Threads::Threads m)
+
+# Only until the control library is there.
+if(NOT TARGET nic_control)
+  target_compile_options(rtally_command PRIVATE -ffunction-sections)
+  target_link_options(rtally_command PRIVATE -Wl,--gc-sections -Wl,--unresolved-symbols=ignore-all)
+endif()

@@ -1,0 +1,98 @@
+/* Chooses the command and runs it. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <rtally.h>
+
+#include "cli/command.h"
+#include "cli/message.h"
+
+static const struct command *const commands[] = {
+	NULL,
+};
+
+const struct command *current_command;
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: rtally COMMAND [OPTION]...\n"
+	      "Counts flows and shows statistics on RDMA devices, real or software.\n"
+	      "\n"
+	      "Commands:\n",
+	      out);
+	for (const struct command *const *command = commands; *command; command++)
+		fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+	fputs("\n"
+	      "Examples:\n"
+	      "  rtally count -r traffic.pcap 'roce: udp4 dst-port 4791' 'tcp4 dst-port 443'\n"
+	      "  rtally run -- ibv_devinfo\n"
+	      "\n"
+	      "'rtally COMMAND --help' describes a command; 'rtally --version' gives the "
+	      "version.\n",
+	      out);
+}
+
+static int choose_command(const char *name)
+{
+	for (const struct command *const *command = commands; *command; command++) {
+		if (strcmp((*command)->name, name) == 0) {
+			current_command = *command;
+			return EXIT_SUCCESS;
+		}
+	}
+	return usage_error("unknown %s '%s'", name[0] == '-' ? "option" : "command", name);
+}
+
+static int help(const char *name)
+{
+	if (!name)
+		print_help(stdout);
+	else if (choose_command(name) == EXIT_SUCCESS)
+		fputs(current_command->help, stdout);
+	else
+		return EXIT_USAGE;
+	return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (argc < 1) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help"))
+		return help(argv[1]);
+	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "-V")) {
+		printf("rtally %s\n", rtally_version());
+		return EXIT_SUCCESS;
+	}
+	if (choose_command(argv[0]) != EXIT_SUCCESS)
+		return EXIT_USAGE;
+	return current_command->run(argc, argv);
+}
+
+static void on_broken_pipe(int signal)
+{
+	(void)signal;
+}
+
+/* A closed pipe becomes EPIPE. A handler, unlike SIG_IGN, is not passed on to programs we start. */
+static void survive_broken_pipes(void)
+{
+	struct sigaction action = { .sa_handler = on_broken_pipe, .sa_flags = SA_RESTART };
+	struct sigaction old;
+
+	if (sigaction(SIGPIPE, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+		sigaction(SIGPIPE, &action, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	survive_broken_pipes();
+
+	int status = dispatch(argc - 1, argv + 1);
+	int output_status = flush_output();
+
+	return status != EXIT_SUCCESS ? status : output_status;
+}

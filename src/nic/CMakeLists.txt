@@ -5,3 +5,7 @@ add_library(nic_layers STATIC ${layer_sources})
 target_include_directories(nic_layers PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(nic_layers PUBLIC Threads::Threads)
 set_target_properties(nic_layers PROPERTIES C_VISIBILITY_PRESET hidden)
+
+sources_below(control_sources control)
+add_library(nic_control STATIC ${control_sources})
+target_link_libraries(nic_control PUBLIC nic_layers)

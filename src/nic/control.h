@@ -19,7 +19,8 @@ struct nic_settings {
 	const char *folder;   /* NULL: $RTALLY_FABRIC, or else the user's own */
 	unsigned int devices; /* 0: not chosen */
 	const char *profile;  /* NULL: not chosen */
-	/* An unused fabric takes the default for what is not chosen, instead of staying as it is. */
+	/* An unused fabric takes the default for what is not chosen, instead of staying as it is.
+	 */
 	bool reset_unused;
 };
 

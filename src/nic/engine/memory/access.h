@@ -1,0 +1,34 @@
+/*
+ * Access to registered memory, by key. Each call checks the key, the protection domain, the
+ * rights and the whole of the segment, and returns false if any is wrong or the memory has gone.
+ * All need the engine's lock.
+ */
+#pragma once
+
+#include "nic/engine/work.h"
+
+struct accessor {
+	unsigned int device;
+	uint32_t domain;
+	uint32_t qp_number; /* for windows that are tied to one */
+};
+
+/* `rights` are IBV_ACCESS_* bits; 0 is a local read. Touches no memory. */
+bool memory_permits(const struct accessor *who, const struct segment *segment, unsigned int rights);
+
+/*
+ * These copy `size` bytes at `offset` in the segment. An on-demand page that the device has not
+ * mapped faults in the rest of the segment. A write stores its last bytes last, because programs
+ * watch them to see it arrive.
+ */
+bool memory_read(const struct accessor *who, const struct segment *segment, unsigned int rights,
+		 uint32_t offset, void *to, uint32_t size);
+bool memory_write(const struct accessor *who, const struct segment *segment, unsigned int rights,
+		  uint32_t offset, const void *from, uint32_t size);
+
+/* WORK_COMPARE_SWAP or WORK_FETCH_ADD on eight aligned bytes, in the host's byte order. */
+bool memory_atomic(const struct accessor *who, const struct segment *segment,
+		   enum work_opcode opcode, uint64_t compare, uint64_t operand, uint64_t *original);
+
+bool memory_bind_window(const struct accessor *who, const struct window_binding *binding);
+bool memory_invalidate_key(const struct accessor *who, uint32_t key);

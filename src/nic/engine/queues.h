@@ -1,0 +1,110 @@
+/*
+ * Send, receive and completion queues. They lie in the program's memory in a format that only
+ * the driver knows: it embeds these structures in its own, and fills in the operations.
+ * Everything here needs the engine's lock.
+ */
+#pragma once
+
+#include "nic/engine/work.h"
+
+/* Where an object's events go. Called with the engine's lock held, so it must not block. */
+struct event_sink {
+	void (*raise)(void *object, enum ibv_event_type event);
+	void *object;
+};
+
+static inline void event_raise(const struct event_sink *sink, enum ibv_event_type event)
+{
+	sink->raise(sink->object, event);
+}
+
+struct send_queue;
+
+struct send_queue_ops {
+	/* The position after the last request posted. Positions start at 0 and wrap. */
+	uint16_t (*end)(const struct send_queue *queue);
+	void (*read)(const struct send_queue *queue, uint16_t position, struct work_request *work);
+};
+
+struct send_queue {
+	const struct send_queue_ops *ops;
+	uint32_t user_index;
+};
+
+struct receive_queue;
+
+struct receive_queue_ops {
+	/* How many requests have ever been posted, modulo 2^16. */
+	uint16_t (*posted)(const struct receive_queue *queue);
+	/* The position of the next request, which is known to be there. */
+	uint16_t (*advance)(struct receive_queue *queue);
+	void (*read)(const struct receive_queue *queue, uint16_t position,
+		     struct buffer_list *buffers);
+};
+
+struct receive_queue {
+	const struct receive_queue_ops *ops;
+	uint32_t user_index;
+	uint32_t domain; /* the protection domain of its buffers */
+	bool shared;
+	uint32_t limit; /* of a shared one: raise an event when fewer requests are left */
+	struct event_sink events;
+
+	uint16_t taken;
+	bool in_use; /* it has not been found empty, in vain, since it last gave a buffer */
+	uint64_t empty_since;
+};
+
+static inline uint16_t receive_queue_available(const struct receive_queue *queue)
+{
+	return queue->ops->posted(queue) - queue->taken;
+}
+
+/* Takes the next request, if there is one. */
+bool receive_queue_take(struct receive_queue *queue, uint16_t *position);
+
+/*
+ * For an unreliable message from another process that finds the queue empty: whether to hold it
+ * a little longer. A wire spaces messages out while the program reposts; a ring hands over a
+ * burst at once, and the program may not even be running.
+ */
+bool receive_queue_worth_waiting(struct receive_queue *queue);
+
+enum cq_arming {
+	CQ_NOT_ARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED,
+};
+
+struct completion_queue;
+
+struct completion_queue_ops {
+	/* How many entries the program has ever taken, modulo 2^24. */
+	uint32_t (*consumed)(const struct completion_queue *cq);
+	/* Writes entry number cq->produced. */
+	void (*write)(struct completion_queue *cq, const struct completion *completion);
+	enum cq_arming (*arming)(const struct completion_queue *cq);
+	void (*disarm)(struct completion_queue *cq);
+};
+
+struct completion_queue {
+	const struct completion_queue_ops *ops;
+	uint32_t capacity;
+	bool ignore_overrun;
+	struct event_sink events;
+	void (*notify)(void *object); /* a completion event, for events.object; may be NULL */
+
+	uint32_t produced;
+	uint32_t last_solicited; /* `produced` after the last entry that was solicited */
+	bool overrun;
+	bool awaited; /* the program is known to have armed it */
+};
+
+/* Returns false if the queue has overrun; the caller's queue then fails too. */
+bool completion_queue_push(struct completion_queue *cq, const struct completion *completion);
+
+/* Notes that the program has just armed it, and notifies at once if entries are waiting. */
+void completion_queue_armed(struct completion_queue *cq);
+
+/* Call before the queue goes. */
+void completion_queue_retire(struct completion_queue *cq);

@@ -1,0 +1,66 @@
+/* Wires: this process's side of its links to other members. All calls need the engine's lock. */
+#pragma once
+
+#include "nic/engine/message.h"
+#include "nic/fabric/link.h"
+#include "nic/util/list.h"
+
+/* Every wire can carry a payload of this size in one message. */
+#define WIRE_SURE_PAYLOAD 12288
+
+/* Names a member, and goes stale when it leaves. All zeroes names nobody. */
+struct peer {
+	uint32_t generation;
+	uint16_t slot;
+};
+
+struct wire {
+	struct ring_cursor in, out;
+	struct member *member; /* at the other end */
+	struct link_end *end;
+	struct list node;	 /* among all wires */
+	struct list to_wake;	 /* among those whose member must be told of what was done */
+	bool urgent;		 /* for member_wake() */
+	uint32_t part_size;	 /* the payload of each part of a long message */
+	struct list overflow;	 /* requests that found no room yet */
+	uint64_t overflow_since; /* when the last of them made way */
+};
+
+static inline struct peer peer_of(const struct member *member)
+{
+	return (struct peer){ member->generation, member->slot };
+}
+
+static inline bool wire_is_loopback(const struct wire *wire)
+{
+	return wire->member == member_self;
+}
+
+/*
+ * The wire for requests to a peer, made on first use; NULL if the peer is gone or the fabric is
+ * out of room. The pointer is good until the next engine_turn(), engine_poll() or unlock.
+ */
+struct wire *wire_to(struct peer peer);
+
+/* Room for a message with that payload, or NULL; the engine is then woken when there may be. */
+struct message *wire_reserve(struct wire *wire, uint32_t payload_size);
+void wire_send(struct wire *wire, uint32_t payload_size, bool urgent);
+
+/*
+ * Sends a request that cannot be put off, such as a frame that has been counted: without room,
+ * a copy waits in private memory. Callers bound that by pausing while wires_overflowing().
+ */
+int wire_send_copy(struct wire *wire, const struct message *header, const void *payload,
+		   uint32_t payload_size);
+bool wires_overflowing(void);
+
+/* Whether every request sent so far has been dealt with by its receiver, or has lost it. */
+bool wires_drained(void);
+
+/* For the engine's own loop. */
+bool wires_receive(void);
+void wires_wake_peers(void);
+void wires_check_peers(void);
+bool wires_exist(void);
+void wires_close_all(void);
+void wires_forget(void);

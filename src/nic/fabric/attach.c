@@ -1,0 +1,288 @@
+/*
+ * A fabric's state is one sparse file in its folder. Every process that maps the file holds a
+ * shared flock on it, which lasts as long as the mapping; so a fabric is unused exactly when an
+ * exclusive one can be had. An unused fabric is made afresh, keeping only its devices' history.
+ */
+#include "nic/fabric/attach.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "nic/fabric/folder.h"
+#include "nic/fabric/layout.h"
+#include "nic/util/sys.h"
+
+#define STATE_FILE "rtally.state"
+#define NEW_STATE_FILE STATE_FILE ".new"
+#define LARGEST_CAPACITY (UINT32_C(1) << 31)
+/* A multiple of every page size. */
+#define SIZE_UNIT 65536
+#define HEADER_SIZE align_up(sizeof(struct fabric), SIZE_UNIT)
+
+/* What an unused fabric passes on to the one that replaces it. */
+struct inheritance {
+	unsigned int devices;
+	enum fabric_profile profile;
+	struct stats history[FABRIC_MAX_DEVICES];
+};
+
+static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool attached;
+static char folder[PATH_MAX];
+static const char *named_at_start;
+
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&attach_lock, NULL);
+	attached = false;
+	fabric = NULL;
+	member_self = NULL;
+}
+
+/* A program may clear its environment before it touches a device. */
+__attribute__((constructor)) static void start_up(void)
+{
+	const char *name = secure_getenv(FABRIC_VARIABLE);
+	static char copy[PATH_MAX];
+
+	if (name && strlen(name) < sizeof(copy))
+		named_at_start = memcpy(copy, name, strlen(name) + 1);
+	pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+const char *fabric_named(void)
+{
+	const char *name = secure_getenv(FABRIC_VARIABLE);
+
+	if (!name)
+		name = named_at_start;
+	return name && *name ? name : NULL;
+}
+
+const char *fabric_folder(void)
+{
+	return folder;
+}
+
+static void read_boot_id(char id[static sizeof(fabric->boot_id)])
+{
+	int fd = sys_open("/proc/sys/kernel/random/boot_id", O_RDONLY, 0);
+
+	memset(id, 0, sizeof(fabric->boot_id));
+	if (fd >= 0) {
+		sys_read(fd, id, sizeof(fabric->boot_id) - 1);
+		sys_close(fd);
+	}
+}
+
+/* Leaves most of a limited address space to the program. */
+static uint32_t choose_capacity(void)
+{
+	uint64_t capacity = LARGEST_CAPACITY;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_AS, &limit) == 0)
+		capacity = MIN(capacity, limit.rlim_cur / 4);
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0)
+		capacity = MIN(capacity, limit.rlim_cur);
+	return align_down(capacity, SIZE_UNIT);
+}
+
+static void format(uint32_t capacity, const struct inheritance *inheritance)
+{
+	fabric->label =
+		(struct fabric_label){ FABRIC_MAGIC, FABRIC_LAYOUT_VERSION, sizeof(*fabric) };
+	read_boot_id(fabric->boot_id);
+	fabric->profile = inheritance->profile;
+	fabric->device_count = inheritance->devices;
+	fabric_mutex_init(&fabric->lock);
+	fabric->heap.capacity = capacity;
+	fabric->heap.backed = HEADER_SIZE;
+	fabric->heap.top = sizeof(*fabric);
+	for (unsigned int i = 0; i < inheritance->devices; i++) {
+		device_init(&fabric->devices[i], i);
+		fabric->devices[i].history = inheritance->history[i];
+	}
+}
+
+/* The file gets its name only when it is complete, so a kill leaves no half-made fabric. */
+static int create(int folder_fd, const struct inheritance *inheritance)
+{
+	int fd = sys_openat(folder_fd, NEW_STATE_FILE, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW,
+			    0600);
+	uint32_t capacity = choose_capacity();
+	int error;
+
+	if (fd < 0)
+		return fabric_fail(errno, "cannot make the fabric %s: %m", folder);
+	error = ftruncate(fd, capacity) || flock(fd, LOCK_SH) ? errno : fabric_map(fd, capacity);
+	sys_close(fd);
+	if (!error)
+		error = fabric_back(HEADER_SIZE);
+	if (!error) {
+		format(capacity, inheritance);
+		if (renameat(folder_fd, NEW_STATE_FILE, folder_fd, STATE_FILE) == 0)
+			return 0;
+		error = errno;
+	}
+	unlinkat(folder_fd, NEW_STATE_FILE, 0);
+	return fabric_fail(error, "cannot make the fabric %s: %s; free some room, or name another",
+			   folder, strerror(error));
+}
+
+static int damaged(void)
+{
+	return fabric_fail(EUCLEAN,
+			   "the fabric %s is damaged; stop the programs that use it and remove it",
+			   folder);
+}
+
+static bool header_is_sound(off_t file_size)
+{
+	const struct fabric_heap *heap = &fabric->heap;
+
+	return fabric->label.header_size == sizeof(*fabric) && fabric->profile < PROFILE_COUNT &&
+	       fabric->device_count >= 1 && fabric->device_count <= FABRIC_MAX_DEVICES &&
+	       fabric->member_slots <= FABRIC_MAX_MEMBERS && heap->capacity == file_size &&
+	       heap->backed <= heap->capacity && heap->backed % SIZE_UNIT == 0 &&
+	       heap->top <= heap->backed && heap->top >= sizeof(*fabric) &&
+	       fabric->journal.used <= FABRIC_JOURNAL_SIZE;
+}
+
+static int map_existing(int fd)
+{
+	struct fabric_label label;
+	struct stat status;
+	int error;
+
+	if (fstat(fd, &status) || sys_read(fd, &label, sizeof(label)) != sizeof(label) ||
+	    memcmp(label.magic, FABRIC_MAGIC, sizeof(label.magic)) != 0)
+		return damaged();
+	if (label.version != FABRIC_LAYOUT_VERSION)
+		return fabric_fail(EPROTO,
+				   "the fabric %s has layout version %u, and this rtally has %u; "
+				   "stop the programs that use it and remove it, or name another",
+				   folder, label.version, FABRIC_LAYOUT_VERSION);
+	if ((uint64_t)status.st_size < HEADER_SIZE || status.st_size > LARGEST_CAPACITY)
+		return damaged();
+
+	error = fabric_map(fd, status.st_size);
+	if (!error)
+		error = fabric_reveal(HEADER_SIZE);
+	if (error)
+		return fabric_fail(error,
+				   "cannot map the %jd MiB of address space of the fabric %s: %s",
+				   (intmax_t)status.st_size >> 20, folder, strerror(error));
+	return header_is_sound(status.st_size) ? 0 : damaged();
+}
+
+static int join_busy(int fd, const struct fabric_settings *settings)
+{
+	if (settings->devices && settings->devices != fabric->device_count)
+		return fabric_fail(EBUSY,
+				   "the fabric %s is in use with --devices %u; "
+				   "leave the option out, or name another with --fabric",
+				   folder, fabric->device_count);
+	if (settings->profile != PROFILE_COUNT && settings->profile != fabric->profile)
+		return fabric_fail(EBUSY,
+				   "the fabric %s is in use with --profile %s; "
+				   "leave the option out, or name another with --fabric",
+				   folder, profile_name(fabric->profile));
+	if (flock(fd, LOCK_SH | LOCK_NB))
+		return fabric_fail(errno, "cannot lock the fabric %s: %m", folder);
+	return 0;
+}
+
+static void collect_inheritance(struct inheritance *inheritance, bool keep_settings)
+{
+	char boot_id[sizeof(fabric->boot_id)];
+
+	if (keep_settings) {
+		inheritance->devices = fabric->device_count;
+		inheritance->profile = fabric->profile;
+	}
+	/* A lock that was held when the machine went down would never be released. */
+	read_boot_id(boot_id);
+	if (memcmp(boot_id, fabric->boot_id, sizeof(boot_id)) != 0)
+		return;
+	for (unsigned int i = 0; i < fabric->device_count; i++)
+		stats_of_device(i, &inheritance->history[i]);
+}
+
+static int attach_in(int folder_fd, const struct fabric_settings *settings)
+{
+	struct inheritance inheritance = { .devices = 1, .profile = PROFILE_CURRENT };
+	int fd = sys_openat(folder_fd, STATE_FILE, O_RDWR | O_NOFOLLOW, 0);
+
+	if (fd < 0 && errno != ENOENT)
+		return fabric_fail(errno, "cannot open %s/" STATE_FILE ": %m", folder);
+	if (fd >= 0) {
+		bool busy = flock(fd, LOCK_EX | LOCK_NB) != 0;
+		int error = map_existing(fd);
+
+		if (!error && busy)
+			error = join_busy(fd, settings);
+		sys_close(fd);
+		if (error || busy)
+			return error;
+		collect_inheritance(&inheritance, !settings->reset_unused);
+		fabric_unmap();
+	}
+	if (settings->devices)
+		inheritance.devices = settings->devices;
+	if (settings->profile != PROFILE_COUNT)
+		inheritance.profile = settings->profile;
+	return create(folder_fd, &inheritance);
+}
+
+static int attach_once(const struct fabric_settings *settings)
+{
+	int folder_fd, error;
+
+	if (attached)
+		return 0;
+	error = folder_open(settings->folder, &folder_fd, folder);
+	if (error)
+		return error;
+	error = attach_in(folder_fd, settings);
+	if (error && fabric)
+		fabric_unmap();
+	/* Closing alone would leave the lock with a child that another thread has just forked. */
+	flock(folder_fd, LOCK_UN);
+	sys_close(folder_fd);
+	attached = !error;
+	return error;
+}
+
+int fabric_attach(const struct fabric_settings *settings)
+{
+	int saved_errno = errno;
+	int error;
+
+	pthread_mutex_lock(&attach_lock);
+	error = attach_once(settings);
+	pthread_mutex_unlock(&attach_lock);
+	errno = saved_errno;
+	return error;
+}
+
+int fabric_attach_named(void)
+{
+	struct fabric_settings settings = { .profile = PROFILE_COUNT };
+
+	if (attached)
+		return 0;
+	settings.folder = fabric_named();
+	return settings.folder ? fabric_attach(&settings) : ENODEV;
+}
+
+void fabric_detach(void)
+{
+	attached = false;
+	fabric_unmap();
+}

@@ -1,0 +1,31 @@
+/* Finding, making and mapping the fabric of this process. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "nic/fabric/profile.h"
+
+#define FABRIC_VARIABLE "RTALLY_FABRIC"
+
+struct fabric_settings {
+	const char *folder;
+	unsigned int devices;	     /* 0: not chosen */
+	enum fabric_profile profile; /* PROFILE_COUNT: not chosen */
+	bool reset_unused;	     /* an unused fabric takes defaults for what is not chosen */
+};
+
+/* The folder that the environment names, or NULL. Without one the NIC stays out of the way. */
+const char *fabric_named(void);
+
+/* Attaches that fabric as it is, unless one is attached already. Cheap when one is. */
+int fabric_attach_named(void);
+
+/* On failure, fabric_error() gives the cause and the way out. */
+int fabric_attach(const struct fabric_settings *settings);
+const char *fabric_error(void);
+
+/* The process must not be a member. */
+void fabric_detach(void);
+
+/* The attached fabric's folder, as an absolute path without symbolic links. */
+const char *fabric_folder(void);

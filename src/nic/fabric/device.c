@@ -1,0 +1,83 @@
+#include "nic/fabric/device.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "nic/fabric/layout.h"
+
+#define FIRST_PCI_BUS 0x7f
+/* Far above any that the kernel hands out. */
+#define FIRST_IFINDEX 0x7f000000
+/* 198.19.0.1, in the range set aside for benchmarks, which is never routed. */
+#define FIRST_IPV4_ADDRESS 0xc6130001
+/* Room for RDMA's largest MTU, 4096, and its headers. */
+#define DEFAULT_MTU 4200
+
+/* Locally administered; the middle spells "rtl". */
+static const uint8_t first_mac[ETH_ALEN] = { 0x02, 0x72, 0x74, 0x6c, 0x00, 0x01 };
+
+static void set_guid(struct fabric_device *device)
+{
+	const uint8_t *mac = device->mac;
+	const uint8_t eui64[] = {
+		mac[0] ^ 0x02, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]
+	};
+
+	memcpy(device->guid, eui64, sizeof(eui64));
+}
+
+static void set_gids(struct fabric_device *device)
+{
+	struct in6_addr link_local = { .s6_addr = { 0xfe, 0x80 } };
+	struct in6_addr mapped = { .s6_addr = { [10] = 0xff, 0xff } };
+
+	memcpy(&link_local.s6_addr[8], device->guid, sizeof(device->guid));
+	memcpy(&mapped.s6_addr[12], &device->ipv4, sizeof(device->ipv4));
+	device->gids[GID_LINK_LOCAL_V1] = device->gids[GID_LINK_LOCAL_V2] = link_local;
+	device->gids[GID_IPV4_V1] = device->gids[GID_IPV4_V2] = mapped;
+}
+
+void device_init(struct fabric_device *device, unsigned int index)
+{
+	device->index = index;
+	snprintf(device->name, sizeof(device->name), "mlx5_%u", (uint8_t)index);
+	snprintf(device->netdev, sizeof(device->netdev), "rtally%u", (uint8_t)index);
+	snprintf(device->pci_address, sizeof(device->pci_address), "0000:%02x:00.0",
+		 (uint8_t)(FIRST_PCI_BUS + index));
+	device->ifindex = FIRST_IFINDEX + index;
+	memcpy(device->mac, first_mac, ETH_ALEN);
+	device->mac[ETH_ALEN - 1] += index;
+	device->ipv4.s_addr = htonl(FIRST_IPV4_ADDRESS + index);
+	set_guid(device);
+	set_gids(device);
+	device->mtu = DEFAULT_MTU;
+	device->link_up = true;
+}
+
+struct fabric_device *device_by_index(unsigned int index)
+{
+	if (index >= fabric->device_count || fabric->devices[index].removed)
+		return NULL;
+	return &fabric->devices[index];
+}
+
+struct fabric_device *device_by_name(const char *name)
+{
+	for (unsigned int i = 0; i < fabric->device_count; i++) {
+		if (strcmp(fabric->devices[i].name, name) == 0)
+			return device_by_index(i);
+	}
+	return NULL;
+}
+
+struct fabric_device *device_by_gid(const void *gid)
+{
+	for (unsigned int i = 0; i < fabric->device_count; i++) {
+		const struct in6_addr *gids = fabric->devices[i].gids;
+
+		if (memcmp(gid, &gids[GID_LINK_LOCAL_V2], sizeof(*gids)) == 0 ||
+		    memcmp(gid, &gids[GID_IPV4_V2], sizeof(*gids)) == 0)
+			return device_by_index(i);
+	}
+	return NULL;
+}

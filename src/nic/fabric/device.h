@@ -1,0 +1,56 @@
+/* A fabric's devices: their identities, addresses and shared state. Each has one port. */
+#pragma once
+
+#include <linux/if_ether.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+
+#include "nic/fabric/id_table.h"
+#include "nic/fabric/resource.h"
+#include "nic/fabric/stats.h"
+#include "nic/util/macros.h"
+
+#define FABRIC_MAX_DEVICES 16
+#define DEVICE_PORT 1
+#define DEVICE_IPV4_PREFIX 24
+#define DEVICE_BOARD_ID "RTALLY_SOFTWARE_NIC"
+
+/* The GID table is that of a ConnectX whose netdev has one IPv4 address. */
+enum device_gid_index {
+	GID_LINK_LOCAL_V1,
+	GID_LINK_LOCAL_V2,
+	GID_IPV4_V1,
+	GID_IPV4_V2,
+	GID_COUNT,
+};
+
+struct fabric_device {
+	_Alignas(CACHE_LINE) uint32_t index;
+	char name[16];
+	char netdev[16];
+	char pci_address[16];
+	uint32_t ifindex;
+	uint8_t mac[ETH_ALEN];
+	uint8_t guid[8];
+	struct in_addr ipv4;
+	struct in6_addr gids[GID_COUNT];
+
+	_Atomic uint32_t mtu; /* the netdev's */
+	_Atomic bool link_up;
+	_Atomic bool removed;
+
+	_Alignas(CACHE_LINE) struct stats history; /* of members that have gone */
+	struct id_table resources[RESOURCE_TYPE_COUNT];
+};
+
+void device_init(struct fabric_device *device, unsigned int index);
+
+/* These give NULL if there is none, or if it has been removed. */
+struct fabric_device *device_by_index(unsigned int index);
+struct fabric_device *device_by_name(const char *name);
+struct fabric_device *device_by_gid(const void *gid);
+
+static inline bool gid_is_roce_v2(unsigned int gid_index)
+{
+	return gid_index == GID_LINK_LOCAL_V2 || gid_index == GID_IPV4_V2;
+}

@@ -1,0 +1,67 @@
+/*
+ * Members: the processes that own something in a fabric. One thread of each holds a robust mutex
+ * for as long as it is a member, so the kernel itself marks the death of a process, or its exec.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "nic/fabric/resource.h"
+#include "nic/fabric/stats.h"
+#include "nic/util/macros.h"
+
+#define FABRIC_MAX_MEMBERS 1024
+
+/* What a member's progress thread is doing, and so what it needs to be woken for. */
+enum member_rest {
+	MEMBER_AWAKE,
+	MEMBER_DOZING, /* the program is polling, and will see to whatever ends in a completion */
+	MEMBER_ASLEEP,
+};
+
+/* A record is reused, but never freed: a pointer to one stays safe to read. */
+struct member {
+	pthread_mutex_t presence;
+	bool joined;
+	uint16_t slot;
+	uint32_t generation; /* tells apart the members that have had this slot */
+	pid_t pid;
+	uint32_t run;
+	char command[16];
+	fabric_ref resources[RESOURCE_TYPE_COUNT];
+
+	_Alignas(CACHE_LINE) _Atomic uint32_t rest; /* enum member_rest; a futex */
+	_Atomic uint32_t link_changes;		    /* rises when a link of its opens or closes */
+
+	_Alignas(CACHE_LINE) stat_cell stats[][STAT_COUNT]; /* by device */
+};
+
+/* This process's record; NULL unless it has joined. */
+extern struct member *member_self;
+
+/* The thread that joins must be the one that leaves. EUSERS: too many members. */
+int member_join(void);
+void member_leave(void);
+
+struct member *member_in_slot(unsigned int slot);
+
+/* The next member after `member`, or the first for NULL. Needs the lock. */
+struct member *member_next(const struct member *member);
+
+bool member_is_alive(struct member *member);
+
+/* Releases all that dead members owned. Call it before listing or searching for anything. */
+void member_reap_dead(void);
+
+/*
+ * Call after making work visible to a member. A dozing one is woken only if the work is `urgent`:
+ * of a kind that its program would not be polling for.
+ */
+void member_wake(struct member *member, bool urgent);
+
+static inline void member_count(unsigned int device, enum stat_id id, uint64_t amount)
+{
+	stat_add(&member_self->stats[device][id], amount);
+}

@@ -1,0 +1,66 @@
+/*
+ * What other processes can see of a verbs object. The owner alone writes these fields, so it
+ * needs neither the lock nor the journal to keep them current.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "nic/fabric/resource.h"
+#include "nic/fabric/stats.h"
+
+/* QP numbers are unique in the whole fabric. */
+#define QP_NUMBERS_PER_DEVICE (1u << 20)
+#define FIRST_QP_NUMBER 0x100
+#define MULTICAST_QP_NUMBER 0xffffff
+
+struct context_record {
+	struct resource resource;
+};
+
+struct pd_record {
+	struct resource resource;
+	uint32_t context_id;
+	_Atomic uint32_t users;
+};
+
+struct cq_record {
+	struct resource resource;
+	uint32_t context_id;
+	_Atomic uint32_t entries;
+	_Atomic uint32_t users;
+};
+
+struct srq_record {
+	struct resource resource;
+	uint32_t pd_id;
+	uint32_t cq_id; /* of an XRC one */
+	uint8_t type;	/* enum ibv_srq_type */
+};
+
+enum mr_paging {
+	MR_PINNED,
+	MR_ON_DEMAND,
+	MR_ON_DEMAND_IMPLICIT,
+};
+
+struct mr_record {
+	struct resource resource;
+	uint32_t pd_id;
+	uint32_t key;
+	uint8_t paging; /* enum mr_paging */
+	uint64_t length;
+	stat_cell page_faults, page_invalidations, page_prefetch;
+};
+
+struct qp_record {
+	struct resource resource; /* its id is the QP number */
+	uint32_t pd_id;
+	uint32_t srq_id;
+	bool has_srq;
+	uint8_t type;	       /* enum ibv_qp_type */
+	_Atomic uint8_t state; /* enum ibv_qp_state */
+	_Atomic uint8_t port;  /* 0 until a modify names it */
+	_Atomic uint32_t remote_number, send_psn, receive_psn;
+	stat_cell stats[QP_STAT_COUNT];
+};

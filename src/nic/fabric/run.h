@@ -1,0 +1,25 @@
+/* Runs: each `rtally run` has a record, into which its processes' totals fold when they go. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "nic/fabric/resource.h"
+#include "nic/fabric/stats.h"
+
+/* Holds the id of the run that a process belongs to. */
+#define RUN_VARIABLE "RTALLY_RUN"
+#define NO_RUN 0
+
+struct run_record {
+	struct resource resource; /* of device 0, and owned by the process that started the run */
+	uint32_t parent;
+	uint32_t depth;
+	struct stats history;
+};
+
+/* Starts a run inside this member's own, if it has one. */
+int run_begin(uint32_t *id);
+
+/* These need the lock. */
+struct run_record *run_find(uint32_t id);
+bool run_contains(uint32_t outer, uint32_t inner);

@@ -1,0 +1,57 @@
+/*
+ * The fabric's shared memory: references into it, its heap, and the one lock over both.
+ *
+ * A process may be killed at any instruction, so changes are transactions. Under the lock, the
+ * old bytes of whatever is about to change go into a journal (FABRIC_SET, fabric_save). Whoever
+ * next takes the lock from a dead holder puts them back. Memory allocated in the same transaction
+ * needs no saving, and neither do fields that one process alone writes outside the lock.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A byte offset from the start of the fabric. 0 is no object. */
+typedef uint32_t fabric_ref;
+
+/* NULL until the process has attached a fabric. The layout is in layout.h. */
+extern struct fabric *fabric;
+
+/* A reference may be followed only by a process that has held the lock since it was made. */
+static inline void *fabric_at(fabric_ref ref)
+{
+	return ref ? (char *)fabric + ref : NULL;
+}
+
+static inline fabric_ref fabric_ref_to(const void *object)
+{
+	return object ? (fabric_ref)((const char *)object - (const char *)fabric) : 0;
+}
+
+/* Nests. The outermost unlock commits. No other lock of the NIC may be taken inside it. */
+void fabric_lock(void);
+void fabric_unlock(void);
+
+/* Makes the changes so far permanent. Long jobs call it whenever the state is consistent. */
+void fabric_commit(void);
+
+void fabric_save(const void *field, size_t size);
+
+#define FABRIC_SET(field, value) (fabric_save(&(field), sizeof(field)), (void)((field) = (value)))
+
+/*
+ * Zeroed memory, or NULL when the fabric is out of room. A block is aligned to the largest power
+ * of two that divides its size, from 16 bytes up to 4096. Above 1024 bytes, sizes are rounded up
+ * to a power of two. Both calls need the lock.
+ */
+void *fabric_alloc(size_t size);
+void fabric_free(void *block, size_t size);
+
+/* A list in the fabric. Its head is a fabric_ref to the newest node. Changes need the lock. */
+struct fabric_node {
+	fabric_ref next;
+	fabric_ref back; /* the reference that leads here */
+};
+
+void fabric_list_add(fabric_ref *head, struct fabric_node *node);
+void fabric_list_remove(struct fabric_node *node);

@@ -1,0 +1,94 @@
+#include "nic/fabric/stats.h"
+
+#include "nic/fabric/layout.h"
+#include "nic/fabric/run.h"
+
+static const char *const names[STAT_COUNT] = {
+	[STAT_RX_WRITE_REQUESTS] = "rx_write_requests",
+	[STAT_RX_READ_REQUESTS] = "rx_read_requests",
+	[STAT_RX_ATOMIC_REQUESTS] = "rx_atomic_requests",
+	[STAT_OUT_OF_BUFFER] = "out_of_buffer",
+	[STAT_OUT_OF_SEQUENCE] = "out_of_sequence",
+	[STAT_DUPLICATE_REQUEST] = "duplicate_request",
+	[STAT_RNR_NAK_RETRY_ERR] = "rnr_nak_retry_err",
+	[STAT_PACKET_SEQ_ERR] = "packet_seq_err",
+	[STAT_LOCAL_ACK_TIMEOUT_ERR] = "local_ack_timeout_err",
+	[STAT_RESP_LOCAL_LENGTH_ERROR] = "resp_local_length_error",
+	[STAT_RESP_CQE_ERROR] = "resp_cqe_error",
+	[STAT_REQ_CQE_ERROR] = "req_cqe_error",
+	[STAT_REQ_REMOTE_INVALID_REQUEST] = "req_remote_invalid_request",
+	[STAT_REQ_REMOTE_ACCESS_ERRORS] = "req_remote_access_errors",
+	[STAT_RESP_REMOTE_ACCESS_ERRORS] = "resp_remote_access_errors",
+	[STAT_RESP_CQE_FLUSH_ERROR] = "resp_cqe_flush_error",
+	[STAT_REQ_CQE_FLUSH_ERROR] = "req_cqe_flush_error",
+	[STAT_REQ_TRANSPORT_RETRIES_EXCEEDED] = "req_transport_retries_exceeded",
+	[STAT_REQ_RNR_RETRIES_EXCEEDED] = "req_rnr_retries_exceeded",
+	[STAT_XMIT_BYTES] = "port_xmit_bytes",
+	[STAT_RCV_BYTES] = "port_rcv_bytes",
+	[STAT_UNICAST_XMIT_PACKETS] = "unicast_xmit_packets",
+	[STAT_UNICAST_RCV_PACKETS] = "unicast_rcv_packets",
+	[STAT_MULTICAST_XMIT_PACKETS] = "multicast_xmit_packets",
+	[STAT_MULTICAST_RCV_PACKETS] = "multicast_rcv_packets",
+	[STAT_LINK_DOWNED] = "link_downed",
+	[STAT_RAW_XMIT_PACKETS] = "raw_xmit_packets",
+	[STAT_RAW_XMIT_BYTES] = "raw_xmit_bytes",
+	[STAT_RAW_RCV_PACKETS] = "raw_rcv_packets",
+	[STAT_RAW_RCV_BYTES] = "raw_rcv_bytes",
+	[STAT_PAGE_FAULTS] = "page_faults",
+	[STAT_PAGE_INVALIDATIONS] = "page_invalidations",
+	[STAT_PAGE_PREFETCH] = "page_prefetch",
+};
+
+const char *stat_name(enum stat_id id)
+{
+	return names[id];
+}
+
+static void add_member(struct stats *sum, const struct member *member, unsigned int device)
+{
+	for (unsigned int id = 0; id < STAT_COUNT; id++)
+		sum->values[id] += stat_read(&member->stats[device][id]);
+}
+
+static void add_member_everywhere(struct stats *sum, const struct member *member)
+{
+	for (unsigned int device = 0; device < fabric->device_count; device++)
+		add_member(sum, member, device);
+}
+
+void stats_of_device(unsigned int device, struct stats *stats)
+{
+	fabric_lock();
+	*stats = fabric->devices[device].history;
+	for (struct member *member = member_next(NULL); member; member = member_next(member))
+		add_member(stats, member, device);
+	fabric_unlock();
+}
+
+void stats_of_run(uint32_t run, struct stats *stats)
+{
+	const struct run_record *record;
+
+	fabric_lock();
+	record = run_find(run);
+	*stats = record ? record->history : (struct stats){ 0 };
+	for (struct member *member = member_next(NULL); member; member = member_next(member)) {
+		if (run_contains(run, member->run))
+			add_member_everywhere(stats, member);
+	}
+	fabric_unlock();
+}
+
+void stats_bequeath(struct member *member)
+{
+	for (unsigned int device = 0; device < fabric->device_count; device++) {
+		struct stats *history = &fabric->devices[device].history;
+
+		fabric_save(history, sizeof(*history));
+		add_member(history, member, device);
+	}
+	for (struct run_record *run = run_find(member->run); run; run = run_find(run->parent)) {
+		fabric_save(&run->history, sizeof(run->history));
+		add_member_everywhere(&run->history, member);
+	}
+}

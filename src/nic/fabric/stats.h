@@ -1,0 +1,85 @@
+/*
+ * Statistics: what happened on a device. Each member counts in cells of its own, which need no
+ * lock; a port's or a run's value is their sum, plus what departed members left behind.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* Only events that can happen here. Any other counter of the hardware reads 0. */
+enum stat_id {
+	/* These follow a QP, and so also appear in the counter set that it is bound to. */
+	STAT_RX_WRITE_REQUESTS,
+	STAT_RX_READ_REQUESTS,
+	STAT_RX_ATOMIC_REQUESTS,
+	STAT_OUT_OF_BUFFER,
+	STAT_OUT_OF_SEQUENCE,
+	STAT_DUPLICATE_REQUEST,
+	STAT_RNR_NAK_RETRY_ERR,
+	STAT_PACKET_SEQ_ERR,
+	STAT_LOCAL_ACK_TIMEOUT_ERR,
+	STAT_RESP_LOCAL_LENGTH_ERROR,
+	STAT_RESP_CQE_ERROR,
+	STAT_REQ_CQE_ERROR,
+	STAT_REQ_REMOTE_INVALID_REQUEST,
+	STAT_REQ_REMOTE_ACCESS_ERRORS,
+	STAT_RESP_REMOTE_ACCESS_ERRORS,
+	STAT_RESP_CQE_FLUSH_ERROR,
+	STAT_REQ_CQE_FLUSH_ERROR,
+	STAT_REQ_TRANSPORT_RETRIES_EXCEEDED,
+	STAT_REQ_RNR_RETRIES_EXCEEDED,
+	QP_STAT_COUNT,
+
+	/* RDMA packets, with their RoCE headers. Frames of raw packet QPs are not among them. */
+	STAT_XMIT_BYTES = QP_STAT_COUNT,
+	STAT_RCV_BYTES,
+	STAT_UNICAST_XMIT_PACKETS,
+	STAT_UNICAST_RCV_PACKETS,
+	STAT_MULTICAST_XMIT_PACKETS,
+	STAT_MULTICAST_RCV_PACKETS,
+	STAT_LINK_DOWNED,
+
+	/* Frames sent by raw packet QPs, and frames put in their receive buffers. */
+	STAT_RAW_XMIT_PACKETS,
+	STAT_RAW_XMIT_BYTES,
+	STAT_RAW_RCV_PACKETS,
+	STAT_RAW_RCV_BYTES,
+
+	/* The sums over all memory regions, past and present. */
+	STAT_PAGE_FAULTS,
+	STAT_PAGE_INVALIDATIONS,
+	STAT_PAGE_PREFETCH,
+	STAT_COUNT,
+};
+
+struct stats {
+	uint64_t values[STAT_COUNT];
+};
+
+/* A value with one writer at a time, and readers in any process. */
+typedef _Atomic uint64_t stat_cell;
+
+static inline uint64_t stat_read(const stat_cell *cell)
+{
+	return atomic_load_explicit(cell, memory_order_relaxed);
+}
+
+static inline void stat_add(stat_cell *cell, uint64_t amount)
+{
+	atomic_store_explicit(cell, stat_read(cell) + amount, memory_order_relaxed);
+}
+
+/* The name that Linux gives it, where Linux has it. */
+const char *stat_name(enum stat_id id);
+
+/* All that has happened on a device since its fabric was made. */
+void stats_of_device(unsigned int device, struct stats *stats);
+
+/* All that the processes of a run, and of runs inside it, have done on any device. */
+void stats_of_run(uint32_t run, struct stats *stats);
+
+struct member;
+
+/* Moves a departing member's counts to its devices and runs. Needs the lock. */
+void stats_bequeath(struct member *member);

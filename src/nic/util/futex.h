@@ -1,0 +1,27 @@
+/* Waiting on a word, which may be shared between processes. Both calls keep errno. */
+#pragma once
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+
+#include "nic/util/clock.h"
+#include "nic/util/sys.h"
+
+static inline void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
+{
+	struct timespec timeout = ns_to_timespec(timeout_ns);
+	int saved_errno = errno;
+
+	syscall(SYS_futex, word, FUTEX_WAIT, expected, timeout_ns == FOREVER ? NULL : &timeout);
+	errno = saved_errno;
+}
+
+static inline void futex_wake(_Atomic uint32_t *word)
+{
+	int saved_errno = errno;
+
+	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+	errno = saved_errno;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <pthread.h>
+
+/* Starts a thread that takes none of the program's signals. `name` has at most 15 bytes. */
+int thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);

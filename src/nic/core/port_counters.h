@@ -1,0 +1,36 @@
+/* A port's counters, by the names that sysfs and netlink give them. Every reading is fresh. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "nic/fabric/stats.h"
+
+#define PORT_COUNTERS_MAX 64
+
+/* For a counter whose event cannot happen on this NIC. */
+#define STAT_NEVER STAT_COUNT
+
+/* One of the counters that a driver describes. Its position in the driver's table is its index. */
+struct hw_counter {
+	const char *name;
+	enum stat_id stat;
+	bool optional; /* off until asked for, and never in sysfs or in a QP counter */
+};
+
+extern const struct hw_counter driver_hw_counters[];
+extern const unsigned int driver_hw_counter_count;
+
+struct counter_values {
+	unsigned int count;
+	struct counter_value {
+		const char *name;
+		uint64_t value;
+	} entries[PORT_COUNTERS_MAX];
+};
+
+/* The files of counters/: those that InfiniBand defines for every port. */
+void port_read_counters(unsigned int device, struct counter_values *values);
+
+/* The files of hw_counters/, except `lifespan`. */
+void port_read_hw_counters(unsigned int device, struct counter_values *values);

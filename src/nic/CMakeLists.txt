@@ -9,3 +9,11 @@ set_target_properties(nic_layers PROPERTIES C_VISIBILITY_PRESET hidden)
 sources_below(control_sources control)
 add_library(nic_control STATIC ${control_sources})
 target_link_libraries(nic_control PUBLIC nic_layers)
+
+sources_below(wrapper_sources preload)
+add_library(rtally-nic SHARED ${wrapper_sources})
+target_link_libraries(rtally-nic PRIVATE nic_layers ${CMAKE_DL_LIBS})
+set_target_properties(rtally-nic PROPERTIES C_VISIBILITY_PRESET hidden)
+# Fortified and large-file headers would rename or inline the functions that are defined here.
+target_compile_options(rtally-nic PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS)
+target_link_options(rtally-nic PRIVATE LINKER:-z,now LINKER:-z,nodelete)

@@ -39,6 +39,11 @@ static inline int sys_ioctl(int fd, unsigned long request, void *argument)
 	return (int)syscall(SYS_ioctl, fd, request, argument);
 }
 
+static inline int sys_fcntl(int fd, int command, long argument)
+{
+	return (int)syscall(SYS_fcntl, fd, command, argument);
+}
+
 static inline void *sys_mmap(void *address, size_t size, int protection, int flags, int fd)
 {
 	return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, 0L);

@@ -1,0 +1,60 @@
+#include "nic/abi/endpoints.h"
+
+#include <errno.h>
+#include <linux/netlink.h>
+#include <sys/sysmacros.h>
+
+#include "nic/abi/descriptor.h"
+#include "nic/fabric/attach.h"
+#include "nic/fabric/device.h"
+#include "nic/util/sys.h"
+
+const struct char_device char_devices[] = {
+	{ 0 },
+};
+
+static int (*const netlink_openers[MAX_LINKS])(int *fd) = {
+	[NETLINK_RDMA] = NULL,
+};
+
+static void set_flags(int fd, bool close_on_exec, bool nonblocking)
+{
+	sys_fcntl(fd, F_SETFD, close_on_exec ? FD_CLOEXEC : 0);
+	sys_fcntl(fd, F_SETFL, nonblocking ? O_NONBLOCK : 0);
+}
+
+int char_device_open(const struct char_device *node, struct fabric_device *device, int flags,
+		     int *fd)
+{
+	int error = node->open(device, fd);
+	struct file *file;
+
+	if (error)
+		return error;
+	set_flags(*fd, flags & O_CLOEXEC, flags & O_NONBLOCK);
+	file = descriptor_get(*fd);
+	file->device_number =
+		makedev(node->major, node->first_minor + (device ? device->index : 0));
+	file_put(file);
+	return 0;
+}
+
+bool netlink_is_emulated(int protocol)
+{
+	return protocol >= 0 && protocol < MAX_LINKS && netlink_openers[protocol] && fabric_named();
+}
+
+int netlink_open(int protocol, int type, int *fd)
+{
+	int kind = type & ~(SOCK_CLOEXEC | SOCK_NONBLOCK);
+	int error;
+
+	if (kind != SOCK_RAW && kind != SOCK_DGRAM)
+		return ESOCKTNOSUPPORT;
+	error = fabric_attach_named();
+	if (!error)
+		error = netlink_openers[protocol](fd);
+	if (!error)
+		set_flags(*fd, type & SOCK_CLOEXEC, type & SOCK_NONBLOCK);
+	return error;
+}

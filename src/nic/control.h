@@ -51,3 +51,55 @@ int nic_inject(unsigned int device, const struct frame *frames, size_t count, un
 
 /* Waits until every injected frame has been put in a receive buffer or dropped. */
 int nic_flush(void);
+
+/*
+ * Starts collecting the frames that leave a device for the wire: all that it sends, except what
+ * is addressed to a device of the fabric. The tap lasts until nic_close().
+ */
+int nic_tap_open(unsigned int device);
+
+/* Hands the collected frames to `take`, waiting up to `timeout_ns` if there are none. */
+void nic_tap_read(void (*take)(void *context, unsigned int device, const struct frame *frame),
+		  void *context, uint64_t timeout_ns);
+
+struct ibv_flow_attr;
+
+struct nic_flow {
+	/* Its type, priority and flags, followed by its specs as given, without the actions. */
+	struct ibv_flow_attr *attr;
+	unsigned int device;
+	uint32_t id; /* unique among a device's live flows */
+	int pid;
+	char command[16];
+	uint32_t qp_number;
+	bool drops;
+	bool tagged;
+	uint32_t tag;
+	bool destroyed;
+
+	/*
+	 * Counts belong to a counters object, which flows may share. One of those flows shows
+	 * them, and the others are `counted_elsewhere` and show 0, so that a list can be added up.
+	 */
+	bool counted;
+	bool counted_elsewhere;
+	uint32_t counters_id;
+	uint64_t packets, bytes;
+};
+
+struct nic_flow_list {
+	struct nic_flow *flows;
+	size_t count;
+	/* Destroyed flows that a run's record had no room for. */
+	struct {
+		uint64_t flows, packets, bytes;
+	} omitted;
+};
+
+/* The live flows of every device, by device and id. */
+int nic_list_flows(struct nic_flow_list *list);
+
+/* The flows of a run and of the runs inside it: destroyed ones that counted, then live ones. */
+int nic_list_run_flows(uint32_t run, struct nic_flow_list *list);
+
+void nic_free_flows(struct nic_flow_list *list);

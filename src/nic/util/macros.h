@@ -11,6 +11,8 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 #define CACHE_LINE 64
 
 /* The default model may call malloc, which neither a signal handler nor a wrapper can afford. */

@@ -16,8 +16,9 @@ struct classifier *classifier_create(void);
 void classifier_destroy(struct classifier *classifier);
 
 /*
- * A lower age is older; ages differ, and may arrive in any order. A failure changes nothing:
- * EINVAL for a value outside its mask, EEXIST for a value and mask already there, or ENOMEM.
+ * A lower age is older. Ages may arrive in any order, but no two rules have the same age, or the
+ * same value and mask. A failure changes nothing: EINVAL for a value outside its mask or an age
+ * of UINT64_MAX, or ENOMEM.
  */
 int classifier_insert(struct classifier *classifier, const struct flow_key *value,
 		      const struct flow_key *mask, uint64_t age, uint32_t id);

@@ -2,6 +2,7 @@
 #include "nic/engine/classify/key.h"
 
 #include <stddef.h>
+#include <string.h>
 
 #include "nic/util/macros.h"
 
@@ -48,7 +49,7 @@ static inline uint16_t masked_fields(const void *mask, const struct field *field
 
 #pragma GCC unroll 16
 	for (size_t i = 0; i < count; i++) {
-		if (__builtin_memcmp((const char *)mask + fields[i].offset, zero, fields[i].size))
+		if (memcmp((const char *)mask + fields[i].offset, zero, fields[i].size) != 0)
 			present |= fields[i].present;
 	}
 	return present;
@@ -85,7 +86,9 @@ uint64_t key_used_words(const struct flow_key *mask)
 {
 	uint64_t used = 0;
 
-	for (unsigned int word = 0; word < KEY_WORDS; word++)
-		used |= (uint64_t)(mask->words[word] != 0) << word;
+	for (unsigned int block = 0; block < KEY_BLOCKS; block++) {
+		if (mask->blocks[block].half[0] | mask->blocks[block].half[1])
+			used |= key_block_words(block);
+	}
 	return used;
 }

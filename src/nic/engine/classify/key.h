@@ -66,21 +66,31 @@ struct key_tunnel {
 	uint32_t reserved;
 };
 
-#define KEY_WORDS 42
+/* The unit of parsing and matching. The first block holds all that most IPv4 rules look at. */
+struct key_block {
+	uint64_t half[2];
+};
+
+#define KEY_BLOCKS 11
+#define KEY_BLOCK_WORDS 4
+#define KEY_WORDS 44
 
 struct flow_key {
 	union {
 		uint32_t words[KEY_WORDS];
+		struct key_block blocks[KEY_BLOCKS];
 		struct {
 			struct key_layer outer;
-			struct key_layer inner;
 			struct key_tunnel tunnel;
+			struct key_layer inner;
+			uint64_t reserved;
 		};
 	};
 };
 
-_Static_assert(2 * sizeof(struct key_layer) + sizeof(struct key_tunnel) == 4 * KEY_WORDS,
-	       "the words cover the fields exactly");
+_Static_assert(sizeof(struct flow_key) == sizeof(uint32_t[KEY_WORDS]) &&
+		       sizeof(struct flow_key) == sizeof(struct key_block[KEY_BLOCKS]),
+	       "words and blocks cover the fields exactly");
 
 /*
  * Finishes a rule: every field with a mask must now be present in the frame. The caller has only
@@ -91,5 +101,11 @@ void key_require_masked_fields(struct flow_key *value, struct flow_key *mask);
 /* Whether no bit of the value lies outside the mask. */
 bool key_within_mask(const struct flow_key *value, const struct flow_key *mask);
 
-/* The set of words that are not zero: bit N stands for words[N]. */
+/* The set of words that make up a block: bit N stands for words[N]. */
+static inline uint64_t key_block_words(unsigned int block)
+{
+	return ((UINT64_C(1) << KEY_BLOCK_WORDS) - 1) << block * KEY_BLOCK_WORDS;
+}
+
+/* The set of words in the blocks that are not zero. */
 uint64_t key_used_words(const struct flow_key *mask);

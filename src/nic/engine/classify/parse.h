@@ -13,7 +13,7 @@
 
 /* The keys of a batch of frames. Only the classifier looks inside. */
 struct key_batch {
-	_Alignas(CACHE_LINE) uint32_t words[KEY_WORDS][KEY_BATCH];
+	_Alignas(CACHE_LINE) struct key_block blocks[KEY_BLOCKS][KEY_BATCH];
 };
 
 /* The set of a batch's first `count` frames. */
@@ -34,6 +34,7 @@ enum tunnel_kind {
 	TUNNEL_VXLAN,
 	TUNNEL_GRE,
 	TUNNEL_MPLS_OVER_UDP,
+	TUNNEL_IP, /* IPv4 or IPv6 directly inside either */
 };
 
 /* Offsets count from the frame's first byte. The key tells which protocols they are. */
@@ -51,3 +52,6 @@ struct frame_layout {
 
 /* Parses one frame completely. */
 void parse_frame(const struct frame *frame, struct flow_key *key, struct frame_layout *layout);
+
+/* The same without looking into tunnels. */
+void parse_outer(const struct frame *frame, struct flow_key *key);

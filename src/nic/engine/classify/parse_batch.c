@@ -1,0 +1,146 @@
+/*
+ * Parses batches. Whole TCP and UDP packets over Ethernet, which are most traffic, are copied
+ * straight into their blocks; every other frame goes through the general parser.
+ */
+#include "nic/engine/classify/parse.h"
+
+#include "nic/engine/classify/wire.h"
+
+#define BLOCK_OF(field) (offsetof(struct flow_key, field) / sizeof(struct key_block))
+
+enum {
+	FLOW_BLOCK = BLOCK_OF(outer.src_ip4),
+	LINK_BLOCK = BLOCK_OF(outer.dst_mac),
+	SRC_IP6_BLOCK = BLOCK_OF(outer.src_ip6),
+	DST_IP6_BLOCK = BLOCK_OF(outer.dst_ip6),
+	FIRST_RARE_BLOCK = BLOCK_OF(outer.flow_label),
+
+	COMMON_PRESENT = KEY_DST_MAC | KEY_SRC_MAC | KEY_ETHER_TYPE | KEY_TOS | KEY_PROTOCOL |
+			 KEY_SRC_IP | KEY_DST_IP | KEY_SRC_PORT | KEY_DST_PORT,
+	IP4_NO_OPTIONS = 0x45,
+};
+
+/* The flow block, as the fast paths fill it. */
+struct flow_fields {
+	uint8_t addresses[8];
+	uint8_t ports[PORTS_SIZE];
+	uint16_t present;
+	uint8_t tos;
+	uint8_t protocol;
+};
+
+_Static_assert(sizeof(struct flow_fields) == sizeof(struct key_block) &&
+		       offsetof(struct flow_fields, present) == offsetof(struct key_layer, present),
+	       "the flow block is the start of a layer");
+
+static __attribute__((noinline)) void parse_any(struct key_batch *batch, unsigned int index,
+						const struct frame *frame, uint64_t words)
+{
+	struct frame_layout layout;
+	struct flow_key key;
+
+	if (words >> FIRST_RARE_BLOCK * KEY_BLOCK_WORDS)
+		parse_frame(frame, &key, &layout);
+	else
+		parse_outer(frame, &key);
+	for (unsigned int block = 0; words >> block * KEY_BLOCK_WORDS; block++)
+		batch->blocks[block][index] = key.blocks[block];
+}
+
+static ALWAYS_INLINE void put_flow(struct key_block *block, const uint8_t *addresses,
+				   const uint8_t *ports, uint16_t present, uint8_t tos,
+				   uint8_t protocol)
+{
+	uint8_t *to = (uint8_t *)block;
+
+	memcpy(to + offsetof(struct flow_fields, addresses), addresses, 8);
+	memcpy(to + offsetof(struct flow_fields, ports), ports, PORTS_SIZE);
+	memcpy(to + offsetof(struct flow_fields, present), &present, sizeof(present));
+	to[offsetof(struct flow_fields, tos)] = tos;
+	to[offsetof(struct flow_fields, protocol)] = protocol;
+}
+
+static ALWAYS_INLINE bool is_plain_ip4(const uint8_t *ip)
+{
+	return read_be16(ip - 2) == ETH_P_IP && ip[0] == IP4_NO_OPTIONS &&
+	       !(read_be16(ip + IP4_FRAGMENT_AT) & IP4_FRAGMENT_OFFSET) &&
+	       read_be16(ip + IP4_LENGTH_AT) >= IP4_SIZE + PORTS_SIZE;
+}
+
+static ALWAYS_INLINE bool is_plain_ip6(const uint8_t *ip)
+{
+	return read_be16(ip - 2) == ETH_P_IPV6 && ip[0] >> 4 == 6 &&
+	       read_be16(ip + IP6_LENGTH_AT) >= PORTS_SIZE && has_ports(ip[IP6_NEXT_AT]);
+}
+
+/* Returns false for a frame that needs the general parser. */
+static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int index,
+				       const struct frame *frame, bool tagged, bool flow_only)
+{
+	/* Without a branch, as TCP and UDP alternate unpredictably. */
+	static const uint16_t ports_present[256] = {
+		[IPPROTO_TCP] = KEY_SRC_PORT | KEY_DST_PORT,
+		[IPPROTO_UDP] = KEY_SRC_PORT | KEY_DST_PORT,
+	};
+	static const uint8_t zeros[sizeof(struct key_block)];
+	unsigned int ip_at = tagged ? ETH_HLEN + VLAN_TAG_SIZE : ETH_HLEN;
+	uint16_t present = tagged ? COMMON_PRESENT | KEY_VLAN : COMMON_PRESENT;
+	struct key_block *flow = &batch->blocks[FLOW_BLOCK][index];
+	const uint8_t *src_ip6 = zeros, *dst_ip6 = zeros;
+
+	if (unlikely(frame->link != FRAME_LINK_ETHERNET ||
+		     frame->captured < ip_at + IP4_SIZE + PORTS_SIZE))
+		return false;
+
+	const uint8_t *data = frame->data, *ip = data + ip_at;
+
+	if (tagged && read_be16(data + ETHER_TYPE_AT) != ETH_P_8021Q)
+		return false;
+	if (likely(is_plain_ip4(ip) && ports_present[ip[IP4_PROTOCOL_AT]])) {
+		put_flow(flow, ip + IP4_SRC_AT, ip + IP4_SIZE, present | KEY_IPV4, ip[IP4_TOS_AT],
+			 ip[IP4_PROTOCOL_AT]);
+	} else if (frame->captured >= ip_at + IP6_SIZE + PORTS_SIZE && is_plain_ip6(ip)) {
+		put_flow(flow, zeros, ip + IP6_SIZE, present | KEY_IPV6 | KEY_FLOW_LABEL,
+			 ip6_traffic_class(ip), ip[IP6_NEXT_AT]);
+		src_ip6 = ip + IP6_SRC_AT;
+		dst_ip6 = ip + IP6_DST_AT;
+	} else {
+		return false;
+	}
+	if (flow_only)
+		return true;
+
+	uint8_t *link = (uint8_t *)&batch->blocks[LINK_BLOCK][index];
+
+	memcpy(link, data, ETHER_TYPE_AT);
+	memcpy(link + ETHER_TYPE_AT, ip - 2, 2);
+	memcpy(link + ETH_HLEN, tagged ? data + ETH_HLEN : zeros, 2);
+	memcpy(&batch->blocks[SRC_IP6_BLOCK][index], src_ip6, sizeof(struct key_block));
+	memcpy(&batch->blocks[DST_IP6_BLOCK][index], dst_ip6, sizeof(struct key_block));
+	return true;
+}
+
+static ALWAYS_INLINE void parse_frames(struct key_batch *batch, const struct frame *frames,
+				       unsigned int count, uint64_t words, bool flow_only)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		if (unlikely(!parse_common(batch, i, &frames[i], false, flow_only)) &&
+		    !parse_common(batch, i, &frames[i], true, flow_only))
+			parse_any(batch, i, &frames[i], words);
+	}
+}
+
+void parse_batch(struct key_batch *batch, const struct frame *frames, unsigned int count,
+		 uint64_t words)
+{
+	if (!words)
+		return;
+	if (!(words & ~key_block_words(FLOW_BLOCK))) {
+		parse_frames(batch, frames, count, words, true);
+	} else if (!(words >> FIRST_RARE_BLOCK * KEY_BLOCK_WORDS)) {
+		parse_frames(batch, frames, count, words, false);
+	} else {
+		for (unsigned int i = 0; i < count; i++)
+			parse_any(batch, i, &frames[i], words);
+	}
+}

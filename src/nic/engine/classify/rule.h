@@ -1,0 +1,80 @@
+/* A rule as a tree stores it: only the key blocks of the tree's shape, ready for testing. */
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+#include "nic/engine/classify/key.h"
+
+/* The key blocks that a tree's rules may look at. */
+struct shape {
+	unsigned int width;
+	uint8_t blocks[KEY_BLOCKS];
+};
+
+/* The bits that must be set and those that must be clear. */
+struct pattern {
+	struct key_block ones;
+	struct key_block zeros;
+};
+
+struct rule {
+	uint64_t age;
+	uint32_t id;
+	uint32_t unused;
+	struct pattern patterns[]; /* one for each block of the shape */
+};
+
+static inline size_t rule_size(unsigned int width)
+{
+	return sizeof(struct rule) + width * sizeof(struct pattern);
+}
+
+static inline struct rule *rule_at(const struct rule *rules, size_t index, unsigned int width)
+{
+	return (struct rule *)((const char *)rules + index * rule_size(width));
+}
+
+static inline struct key_block block_and(struct key_block a, struct key_block b)
+{
+	return (struct key_block){ { a.half[0] & b.half[0], a.half[1] & b.half[1] } };
+}
+
+static inline struct key_block block_or(struct key_block a, struct key_block b)
+{
+	return (struct key_block){ { a.half[0] | b.half[0], a.half[1] | b.half[1] } };
+}
+
+static inline struct key_block block_without(struct key_block a, struct key_block b)
+{
+	return (struct key_block){ { a.half[0] & ~b.half[0], a.half[1] & ~b.half[1] } };
+}
+
+static inline bool block_is_zero(struct key_block block)
+{
+	return !(block.half[0] | block.half[1]);
+}
+
+static inline struct key_block pattern_mask(const struct pattern *pattern)
+{
+	return block_or(pattern->ones, pattern->zeros);
+}
+
+/* Whether the pattern demands a value for every one of these bits. */
+static inline bool pattern_fixes(const struct pattern *pattern, struct key_block bits)
+{
+	return block_is_zero(block_without(bits, pattern_mask(pattern)));
+}
+
+/* The bits of a key that contradict the pattern. */
+static inline struct key_block pattern_conflicts(const struct pattern *pattern,
+						 struct key_block key)
+{
+	return block_or(block_without(pattern->ones, key), block_and(pattern->zeros, key));
+}
+
+/* Whether two rules have the same value and mask. */
+static inline bool rules_are_alike(const struct rule *a, const struct rule *b, unsigned int width)
+{
+	return !memcmp(a->patterns, b->patterns, width * sizeof(struct pattern));
+}

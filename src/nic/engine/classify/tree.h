@@ -1,0 +1,127 @@
+/*
+ * A decision tree that branches by hashing.
+ *
+ * A node names some bits of one key block. A rule that fixes all of them lies under the slot that
+ * its values hash to; any other lies under the node's `rest`. A search therefore follows both the
+ * frame's slot and the rest. Leaves are short arrays of whole rules, oldest first. Every rule is
+ * stored once, so memory is linear and a change touches one path.
+ *
+ * Nodes and leaves lie in one arena and refer to each other by offset.
+ */
+#pragma once
+
+#include "nic/engine/classify/rule.h"
+
+/* A link is a node, a leaf with its length, or 0 for nothing. */
+#define LINK_LENGTH_BITS 6
+#define LEAF_MAX ((1u << LINK_LENGTH_BITS) - 1)
+#define ARENA_UNIT 16
+#define ARENA_MAX ((size_t)ARENA_UNIT << (32 - LINK_LENGTH_BITS))
+
+/* A search tests this many rules of a leaf at once, and may read that far past a shorter one. */
+#define LEAF_STEP 4
+
+/* No path follows more slots than this. */
+#define TREE_MAX_DEPTH 24
+
+struct node {
+	struct key_block bits;
+	struct key_block multiplier;
+	uint64_t oldest; /* no rule under the slots or the rest is older */
+	uint32_t rest;
+	uint8_t column;	  /* which of the shape's blocks */
+	uint8_t block;	  /* the same, as a block of the key */
+	uint8_t shift;	  /* 64 less the logarithm of the number of slots */
+	uint32_t slotted; /* rules under the slots */
+	uint32_t count;	  /* those and the rules under the rest */
+	uint32_t planned; /* the count when the node was built */
+	uint32_t slots[];
+};
+
+struct tree {
+	struct shape shape;
+	uint32_t root;
+	size_t count;
+
+	char *arena;
+	size_t capacity;
+	size_t used;
+	size_t garbage; /* the part of `used` that nothing links to */
+};
+
+static inline unsigned int link_length(uint32_t link)
+{
+	return link & LEAF_MAX;
+}
+
+static inline bool link_is_node(uint32_t link)
+{
+	return link && !link_length(link);
+}
+
+static inline size_t link_offset(uint32_t link)
+{
+	return (size_t)(link >> LINK_LENGTH_BITS) * ARENA_UNIT;
+}
+
+static inline uint32_t link_to(size_t offset, unsigned int length)
+{
+	return (uint32_t)(offset / ARENA_UNIT) << LINK_LENGTH_BITS | length;
+}
+
+static inline struct node *tree_node(const struct tree *tree, uint32_t link)
+{
+	return (struct node *)(tree->arena + link_offset(link));
+}
+
+static inline struct rule *tree_leaf(const struct tree *tree, uint32_t link)
+{
+	return (struct rule *)(tree->arena + link_offset(link));
+}
+
+static inline size_t node_slot_count(const struct node *node)
+{
+	return (size_t)1 << (64 - node->shift);
+}
+
+static inline size_t node_size(const struct node *node)
+{
+	size_t size = offsetof(struct node, slots) + node_slot_count(node) * sizeof(uint32_t);
+
+	return (size + ARENA_UNIT - 1) / ARENA_UNIT * ARENA_UNIT;
+}
+
+static inline size_t node_slot(const struct node *node, struct key_block key)
+{
+	key = block_and(key, node->bits);
+	return (key.half[0] * node->multiplier.half[0] + key.half[1] * node->multiplier.half[1]) >>
+	       node->shift;
+}
+
+/* arena.c */
+
+/* Makes room for `size` more bytes. This and tree_allocate() may move the arena. */
+int tree_reserve(struct tree *tree, size_t size);
+int tree_allocate(struct tree *tree, size_t size, size_t *offset);
+
+/* Gives back unused memory, if there is much of it and the means to do so. */
+void tree_compact(struct tree *tree);
+
+/* Leaves an empty tree of the same shape. */
+void tree_clear(struct tree *tree);
+
+/* build.c */
+
+/* Builds a subtree that nothing links to yet from an array of rules outside the arena. */
+int tree_build(struct tree *tree, const struct rule *rules, size_t count, unsigned int depth,
+	       uint32_t *link);
+
+/* update.c: a failure changes nothing. */
+
+int tree_insert(struct tree *tree, const struct rule *rule);
+
+/* Builds the whole tree anew, with an array of further rules. */
+int tree_rebuild(struct tree *tree, const struct rule *rules, size_t count);
+
+/* Removes the rule with the same patterns, if there is one. It needs no memory. */
+bool tree_remove(struct tree *tree, const struct rule *rule);

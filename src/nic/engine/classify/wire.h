@@ -1,0 +1,57 @@
+/* What the parsers know of headers on the wire. */
+#pragma once
+
+#include <endian.h>
+#include <linux/if_ether.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+	ETHER_TYPE_AT = 12,
+	VLAN_TAG_SIZE = 4,
+	PORTS_SIZE = 4,
+
+	IP4_TOS_AT = 1,
+	IP4_LENGTH_AT = 2,
+	IP4_FRAGMENT_AT = 6,
+	IP4_PROTOCOL_AT = 9,
+	IP4_SRC_AT = 12,
+	IP4_DST_AT = 16,
+	IP4_SIZE = 20,
+	IP4_MORE_FRAGMENTS = 0x2000,
+	IP4_FRAGMENT_OFFSET = 0x1fff,
+
+	IP6_LENGTH_AT = 4,
+	IP6_NEXT_AT = 6,
+	IP6_SRC_AT = 8,
+	IP6_DST_AT = 24,
+	IP6_SIZE = 40,
+};
+
+static inline uint16_t read_be16(const uint8_t *at)
+{
+	uint16_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return be16toh(value);
+}
+
+static inline uint32_t read_be32(const uint8_t *at)
+{
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return be32toh(value);
+}
+
+static inline uint8_t ip6_traffic_class(const uint8_t *header)
+{
+	return (uint8_t)(read_be16(header) >> 4);
+}
+
+static inline bool has_ports(uint8_t protocol)
+{
+	return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP;
+}

@@ -1,0 +1,356 @@
+/* The classifier against a plain list of rules, under random insertions, removals and keys. */
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "classify/random.h"
+#include "nic/engine/classify/classifier.h"
+#include "support/unit.h"
+
+#define MAX_RULES 3000
+
+struct listed_rule {
+	struct flow_key value;
+	struct flow_key mask;
+	uint64_t age;
+	uint32_t id;
+};
+
+struct model;
+typedef void make_rule_fn(struct model *model, struct listed_rule *rule);
+
+struct model {
+	uint64_t random;
+	make_rule_fn *make_rule;
+	struct classifier *classifier;
+	struct listed_rule rules[MAX_RULES];
+	unsigned int count;
+	uint32_t serial;
+	unsigned int hits;
+};
+
+/* One allocation in this many fails; 0 for none. */
+static unsigned int failure_odds;
+static unsigned int failures;
+
+void *__real_malloc(size_t size);
+void *__real_realloc(void *old, size_t size);
+void *__wrap_malloc(size_t size);
+void *__wrap_realloc(void *old, size_t size);
+
+static bool allocation_fails(void)
+{
+	static uint64_t random;
+	bool fails = failure_odds && !random_below(&random, failure_odds);
+
+	failures += fails;
+	return fails;
+}
+
+void *__wrap_malloc(size_t size)
+{
+	return allocation_fails() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+	return allocation_fails() ? NULL : __real_realloc(old, size);
+}
+
+static uint32_t below(struct model *m, uint32_t limit)
+{
+	return random_below(&m->random, limit);
+}
+
+static uint32_t any_word(struct model *m)
+{
+	return (uint32_t)random_next(&m->random);
+}
+
+static void set_word(struct listed_rule *rule, unsigned int word, uint32_t value, uint32_t mask)
+{
+	rule->mask.words[word] = mask;
+	rule->value.words[word] = value & mask;
+}
+
+static void exact_rule(struct model *m, struct listed_rule *rule)
+{
+	for (unsigned int word = 0; word < KEY_BLOCK_WORDS; word++)
+		set_word(rule, word, any_word(m), UINT32_MAX);
+}
+
+/* Prefixes of a few addresses, which nest and overlap as those of a firewall do. */
+static void set_prefix(struct model *m, struct listed_rule *rule, unsigned int word)
+{
+	uint32_t address = below(m, 6) * 0x2f1d3b47 ^ below(m, 16);
+	unsigned int length = below(m, 2) ? 32 : below(m, 33);
+
+	set_word(rule, word, htobe32(address), htobe32(UINT64_MAX << (32 - length)));
+}
+
+static void prefix_rule(struct model *m, struct listed_rule *rule)
+{
+	for (unsigned int word = 0; word < 3; word++)
+		set_prefix(m, rule, word);
+}
+
+static void wide_prefix_rule(struct model *m, struct listed_rule *rule)
+{
+	set_prefix(m, rule, 2);
+	set_prefix(m, rule, 8);
+	set_prefix(m, rule, 13);
+}
+
+static void scattered_rule(struct model *m, struct listed_rule *rule)
+{
+	uint32_t half = any_word(m);
+
+	set_word(rule, 1, any_word(m), half);
+	half = any_word(m);
+	set_word(rule, 3, any_word(m), half & any_word(m));
+}
+
+/* More combinations of blocks than the classifier has parts, and sometimes no mask at all. */
+static void anywhere_rule(struct model *m, struct listed_rule *rule)
+{
+	for (unsigned int words = below(m, 200) ? 1 + below(m, 4) : 0; words; words--) {
+		uint32_t mask = any_word(m);
+
+		set_word(rule, below(m, KEY_WORDS), any_word(m), mask);
+	}
+}
+
+/* No two of these contradict each other, so no bit tells them apart. */
+static void compatible_rule(struct model *m, struct listed_rule *rule)
+{
+	set_word(rule, 0, 0x5aa5c33c, any_word(m));
+}
+
+/* The top bits of a block's halves cancel out in a sum of products, whatever the multipliers. */
+static void colliding_rule(struct model *m, struct listed_rule *rule)
+{
+	uint64_t top = (uint64_t)below(m, 2) << 63;
+
+	rule->mask.blocks[0] = (struct key_block){ { UINT64_C(1) << 63, UINT64_C(1) << 63 } };
+	rule->value.blocks[0] = (struct key_block){ { top, top } };
+	rule->mask.blocks[0].half[0] |= any_word(m);
+}
+
+static void mixed_rule(struct model *m, struct listed_rule *rule)
+{
+	static make_rule_fn *const kinds[] = { exact_rule, prefix_rule, wide_prefix_rule,
+					       scattered_rule, anywhere_rule };
+
+	/* The kind in favour changes, so that nodes planned for one meet another. */
+	kinds[(below(m, 4) ? m->serial / 500 : any_word(m)) % ARRAY_SIZE(kinds)](m, rule);
+}
+
+static bool is_listed(const struct model *m, const struct listed_rule *rule)
+{
+	for (unsigned int i = 0; i < m->count; i++) {
+		if (m->rules[i].mask.words[0] == rule->mask.words[0] &&
+		    !memcmp(m->rules[i].value.words, rule->value.words, sizeof(rule->value)) &&
+		    !memcmp(m->rules[i].mask.words, rule->mask.words, sizeof(rule->mask)))
+			return true;
+	}
+	return false;
+}
+
+static void insert_one(struct model *m)
+{
+	struct listed_rule rule = { .id = any_word(m) };
+
+	m->make_rule(m, &rule);
+	if (m->count == MAX_RULES || is_listed(m, &rule))
+		return;
+	rule.age = (uint64_t)(below(m, 2) ? any_word(m) : 1u << 31) << 32 | m->serial++;
+
+	int error = classifier_insert(m->classifier, &rule.value, &rule.mask, rule.age, rule.id);
+
+	if (error) {
+		assert_int_equal(error, ENOMEM);
+		assert_true(failure_odds);
+		return;
+	}
+	m->rules[m->count++] = rule;
+}
+
+static void remove_one(struct model *m)
+{
+	if (!m->count)
+		return;
+
+	struct listed_rule *rule = &m->rules[below(m, 8) ? below(m, m->count) : m->count - 1];
+
+	assert_int_equal(classifier_remove(m->classifier, &rule->value, &rule->mask), 0);
+	if (!below(m, 8))
+		assert_int_equal(classifier_remove(m->classifier, &rule->value, &rule->mask),
+				 ENOENT);
+	*rule = m->rules[--m->count];
+}
+
+static const struct listed_rule *oldest_match(const struct model *m, const struct flow_key *key)
+{
+	const struct listed_rule *oldest = NULL;
+
+	for (const struct listed_rule *rule = m->rules; rule < m->rules + m->count; rule++) {
+		unsigned int word = 0;
+
+		if (oldest && oldest->age < rule->age)
+			continue;
+		while (word < KEY_WORDS &&
+		       (key->words[word] & rule->mask.words[word]) == rule->value.words[word])
+			word++;
+		if (word == KEY_WORDS)
+			oldest = rule;
+	}
+	return oldest;
+}
+
+/* A key inside one rule and partly inside another, or one bit away from that. */
+static void make_key(struct model *m, struct flow_key *key)
+{
+	for (unsigned int word = 0; word < KEY_WORDS; word++)
+		key->words[word] = any_word(m);
+	for (unsigned int layer = 0; m->count && layer < 2; layer++) {
+		const struct listed_rule *rule = &m->rules[below(m, m->count)];
+
+		for (unsigned int word = 0; word < KEY_WORDS; word++) {
+			key->words[word] &= ~rule->mask.words[word];
+			key->words[word] |= rule->value.words[word];
+		}
+	}
+	if (!below(m, 3))
+		key->words[below(m, below(m, 2) ? 4 : KEY_WORDS)] ^= 1u << below(m, 32);
+}
+
+static void check_batch(struct model *m)
+{
+	uint64_t frames = below(m, 2) ? UINT64_MAX : random_next(&m->random) >> below(m, 64);
+	uint64_t words = classifier_words(m->classifier);
+	struct flow_key keys[KEY_BATCH];
+	struct key_batch batch;
+	uint32_t ids[KEY_BATCH];
+
+	/* Blocks that the classifier did not ask for hold rubbish. */
+	memset(&batch, 0xa5, sizeof(batch));
+	for (unsigned int i = 0; i < KEY_BATCH; i++) {
+		make_key(m, &keys[i]);
+		for (unsigned int block = 0; block < KEY_BLOCKS; block++) {
+			if (words & key_block_words(block))
+				batch.blocks[block][i] = keys[i].blocks[block];
+		}
+	}
+
+	uint64_t matched = classifier_lookup(m->classifier, &batch, frames, ids);
+
+	for (unsigned int i = 0; i < KEY_BATCH; i++) {
+		const struct listed_rule *rule = frames >> i & 1 ? oldest_match(m, &keys[i]) : NULL;
+
+		assert_int_equal(matched >> i & 1, rule != NULL);
+		if (rule) {
+			assert_int_equal(ids[i], rule->id);
+			m->hits++;
+		}
+	}
+}
+
+/* Makes random changes, of which `growth` in a hundred are insertions, and checks as it goes. */
+static void churn(struct model *m, unsigned int changes, unsigned int growth, unsigned int checks)
+{
+	uint32_t ids[KEY_BATCH];
+	struct key_batch unread;
+
+	for (unsigned int i = 0; i < changes; i++) {
+		if (below(m, 100) < growth)
+			insert_one(m);
+		else
+			remove_one(m);
+		if (below(m, changes) < checks)
+			check_batch(m);
+		else if (checks && below(m, 2))
+			assert_int_equal(classifier_lookup(m->classifier, &unread, 0, ids), 0);
+	}
+	check_batch(m);
+}
+
+static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
+{
+	struct model *m = calloc(1, sizeof(*m));
+
+	m->random = seed;
+	m->make_rule = make_rule;
+	m->classifier = classifier_create();
+	assert_non_null(m->classifier);
+
+	churn(m, 60, 70, 30);
+	churn(m, size / 2, 90, 8);
+	churn(m, size / 2, 100, 0);
+	churn(m, 2 * size, 50, 12);
+	churn(m, size, 5, 8);
+	while (m->count)
+		remove_one(m);
+	check_batch(m);
+	assert_int_equal(classifier_words(m->classifier), 0);
+	churn(m, size / 2, 100, 0);
+	assert_true(m->hits > 500);
+
+	classifier_destroy(m->classifier);
+	free(m);
+}
+
+static void agrees_with_the_list(void **state)
+{
+	run_model(*(make_rule_fn **)*state, 1, 2000);
+	run_model(*(make_rule_fn **)*state, 2, 150);
+}
+
+static void stays_exact_without_memory(void **state)
+{
+	static const unsigned int odds[] = { 2, 5, 40 };
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(odds); i++) {
+		failures = 0;
+		failure_odds = odds[i];
+		run_model(mixed_rule, 3 + i, 600);
+		failure_odds = 0;
+		assert_true(failures > 10);
+	}
+}
+
+static void refuses_bad_rules(void **state)
+{
+	struct classifier *classifier = classifier_create();
+	struct flow_key value = { .outer.tos = 3 }, mask = { .outer.tos = 1 };
+
+	assert_int_equal(classifier_insert(classifier, &value, &mask, 1, 1), EINVAL);
+	assert_int_equal(classifier_insert(classifier, &mask, &mask, UINT64_MAX, 1), EINVAL);
+	assert_int_equal(classifier_remove(classifier, &mask, &mask), ENOENT);
+	assert_int_equal(classifier_words(classifier), 0);
+	classifier_destroy(classifier);
+}
+
+#define MODEL_TEST(make_rule)                                                                      \
+	{                                                                                          \
+		.name = #make_rule, .test_func = agrees_with_the_list,                             \
+		.initial_state = &(make_rule_fn *){ make_rule },                                   \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		MODEL_TEST(exact_rule),
+		MODEL_TEST(prefix_rule),
+		MODEL_TEST(wide_prefix_rule),
+		MODEL_TEST(scattered_rule),
+		MODEL_TEST(anywhere_rule),
+		MODEL_TEST(compatible_rule),
+		MODEL_TEST(colliding_rule),
+		MODEL_TEST(mixed_rule),
+		cmocka_unit_test(stays_exact_without_memory),
+		cmocka_unit_test(refuses_bad_rules),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,18 @@
+/* All the methods and write commands that there are. */
+#pragma once
+
+#include "nic/abi/uverbs/call.h"
+
+extern const struct interface ah_interface;
+extern const struct interface async_event_interface;
+extern const struct interface channel_interface;
+extern const struct interface cq_interface;
+extern const struct interface device_interface;
+extern const struct interface doorbell_interface;
+extern const struct interface pd_interface;
+extern const struct interface qp_interface;
+extern const struct interface srq_interface;
+
+/* These give NULL if there is none, or if the driver lacks what it needs. */
+const struct method *method_find(const struct driver_ops *ops, uint16_t object, uint16_t id);
+const struct write_command *write_command_find(const struct driver_ops *ops, uint64_t id);

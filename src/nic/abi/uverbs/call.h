@@ -1,0 +1,142 @@
+/*
+ * Declaring ioctl methods and write commands, and reading what a call to one brought. By the time
+ * a handler runs, the envelope has checked all that the tables say, and holds the core's lock.
+ * If a call fails after its handler has published an object, the envelope destroys the object.
+ */
+#pragma once
+
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
+
+#include "nic/core/context.h"
+
+enum attribute_kind {
+	ATTR_END,
+	ATTR_IN,	    /* from `min_size` to `size` bytes */
+	ATTR_IN_EXTENSIBLE, /* at least `min_size` bytes; only zeroes may follow `size` */
+	ATTR_CONSTANT,	    /* 8 bytes */
+	ATTR_FLAGS,	    /* 4 or 8 bytes */
+	ATTR_OUT,	    /* room for `min_size` to `size` bytes */
+	ATTR_FD,	    /* a descriptor of the program's */
+	ATTR_NEW_FD,	    /* set with call_return_fd() */
+	ATTR_OBJECT,	    /* the handle of an object of `type` */
+	ATTR_NEW_OBJECT,    /* gets the handle of the object that the handler publishes */
+	ATTR_OLD_OBJECT,    /* retired before the handler runs, and freed after it */
+};
+
+#define ATTR_ANY_SIZE UINT16_MAX
+#define ATTR_REQUIRED true
+#define ATTR_OPTIONAL false
+
+struct attribute {
+	uint16_t id;
+	uint8_t kind; /* enum attribute_kind */
+	bool required;
+	uint16_t size;
+	uint16_t min_size; /* 0: the same as `size`, unless that is ATTR_ANY_SIZE */
+	uint16_t type;	   /* UVERBS_OBJECT_* */
+};
+
+struct call;
+
+/* The value of `needs`, for a method or command that exists only if the driver has that slot. */
+#define DRIVER_OP(slot) offsetof(struct driver_ops, slot)
+
+/* Every list ends with an entry that is all zeroes. */
+struct method {
+	uint16_t id;
+	const struct attribute *attributes;
+	int (*handler)(struct call *call); /* NULL if retiring the object is all there is to do */
+	size_t needs;
+	bool has_udata;
+	bool before_context; /* may be called before the context is started */
+	/* Runs without the core's lock. Its objects stay, but others may change them meanwhile. */
+	bool concurrent;
+};
+
+#define EXTENDED(command) (IB_USER_VERBS_CMD_FLAG_EXTENDED | (command))
+#define MAX_REQUEST_SIZE 128
+
+struct write_command {
+	uint32_t id;
+	int (*handler)(struct call *call);
+	uint16_t request_size;	   /* of the structure; only zeroes may follow, unless `has_tail` */
+	uint16_t min_request_size; /* 0: the same */
+	uint16_t min_response_size; /* less of either is ENOSPC */
+	bool has_tail;
+	size_t needs;
+	bool before_context;
+};
+
+/* What one kind of object offers. Each is listed in api.c. Either list may be NULL. */
+struct interface {
+	const struct method *methods;
+	const struct write_command *commands;
+};
+
+/* Sixteen for the core's attributes, then the driver's. */
+#define CALL_SLOTS 24
+
+struct call {
+	struct context *context;
+	struct udata udata; /* the driver's part */
+
+	/* Of a write command: a whole, aligned copy of its structure, and what follows that. */
+	const void *request;
+	const void *tail;
+	size_t tail_size;
+
+	/* The rest is the envelope's. */
+	int fault; /* the first failure to write an output */
+	uint32_t present;
+	struct ib_uverbs_attr *attributes[CALL_SLOTS];
+	struct object *objects[CALL_SLOTS];
+};
+
+static inline unsigned int call_slot(uint16_t id)
+{
+	return id & UVERBS_ID_NS_MASK ? 16 + (id & ~UVERBS_ID_NS_MASK) : id;
+}
+
+static inline bool call_has(const struct call *call, uint16_t id)
+{
+	return call->present & UINT32_C(1) << call_slot(id);
+}
+
+/* The length of an input, or the room for an output; 0 if it is absent. */
+static inline size_t call_size(const struct call *call, uint16_t id)
+{
+	return call_has(call, id) ? call->attributes[call_slot(id)]->len : 0;
+}
+
+/* NULL if it is absent. */
+static inline void *call_object(const struct call *call, uint16_t id)
+{
+	return call_has(call, id) ? call->objects[call_slot(id)] : NULL;
+}
+
+/* An input where it lies, perhaps unaligned; NULL if it is absent. */
+const void *call_data(const struct call *call, uint16_t id);
+
+/* Copies an input. What is absent or short reads as zeroes. */
+void call_input(const struct call *call, uint16_t id, void *to, size_t size);
+
+/* An input of 4 or 8 bytes, a constant or a descriptor; 0 if it is absent. */
+uint64_t call_number(const struct call *call, uint16_t id);
+
+/* EINVAL if a flag is set that is not `known`. */
+int call_flags(const struct call *call, uint16_t id, uint32_t known, uint32_t *flags);
+
+/* Writes what fits and zeroes the rest of the room. A NULL pointer fails the call with EFAULT. */
+void call_output(struct call *call, uint16_t id, const void *from, size_t size);
+void call_return_fd(struct call *call, uint16_t id, int fd);
+
+/* The response of a write command, and the value for its `response_length`. */
+void call_respond(struct call *call, const void *response, size_t size);
+uint32_t call_response_length(const struct call *call, size_t size);
+
+/* For a write command that names an object: NULL, with the cause in `error`, if there is none. */
+void *call_find(const struct call *call, uint16_t type, uint32_t handle, int *error);
+
+/* The queue that an optional ATTR_FD names for an object's events, or else the context's own. */
+int call_event_queue(const struct call *call, uint16_t id, struct event_queue **queue);

@@ -1,0 +1,59 @@
+/* Protection domains. */
+#include "nic/core/pd.h"
+
+#include <rdma/mlx5_user_ioctl_cmds.h>
+
+#include "nic/abi/uverbs/api.h"
+
+static int alloc_pd(struct call *call)
+{
+	struct ib_uverbs_alloc_pd_resp response;
+	struct pd *pd;
+	int error = pd_alloc(call->context, &call->udata, &pd);
+
+	if (error)
+		return error;
+	response.pd_handle = pd->object.handle;
+	call_respond(call, &response, sizeof(response));
+	return 0;
+}
+
+static const struct attribute destroy_attributes[] = {
+	{ UVERBS_ATTR_DESTROY_PD_HANDLE, ATTR_OLD_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_PD },
+	{ 0 },
+};
+
+static const struct attribute query_attributes[] = {
+	{ MLX5_IB_ATTR_QUERY_PD_HANDLE, ATTR_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_PD },
+	{ MLX5_IB_ATTR_QUERY_PD_RESP_PDN, ATTR_OUT, ATTR_REQUIRED, .size = sizeof(uint32_t) },
+	{ 0 },
+};
+
+/* For ibv_import_pd(). */
+static int query_pd(struct call *call)
+{
+	const struct pd *pd = call_object(call, MLX5_IB_ATTR_QUERY_PD_HANDLE);
+	uint32_t number = pd->record->resource.id;
+
+	call_output(call, MLX5_IB_ATTR_QUERY_PD_RESP_PDN, &number, sizeof(number));
+	return 0;
+}
+
+static const struct method methods[] = {
+	{ .id = UVERBS_METHOD_PD_DESTROY, .attributes = destroy_attributes },
+	{ .id = MLX5_IB_METHOD_PD_QUERY, .attributes = query_attributes, .handler = query_pd },
+	{ 0 },
+};
+
+static const struct write_command commands[] = {
+	{
+		.id = IB_USER_VERBS_CMD_ALLOC_PD,
+		.handler = alloc_pd,
+		.request_size = sizeof(struct ib_uverbs_alloc_pd),
+		.min_response_size = sizeof(struct ib_uverbs_alloc_pd_resp),
+		.needs = DRIVER_OP(describe_pd),
+	},
+	{ 0 },
+};
+
+const struct interface pd_interface = { methods, commands };

@@ -1,0 +1,126 @@
+/*
+ * All that the core and a driver know of each other: the objects, and the table of operations.
+ * The core allocates each object at the size that the driver names, so that the driver can keep
+ * its own fields after the core's. Operations run under the core's lock unless they say otherwise.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <rdma/ib_user_ioctl_verbs.h>
+
+#include "nic/core/events.h"
+#include "nic/core/handles.h"
+#include "nic/core/object.h"
+#include "nic/core/udata.h"
+#include "nic/fabric/device.h"
+#include "nic/fabric/records.h"
+#include "nic/util/list.h"
+
+/* One open character device. It is a verbs context once it has been started. */
+struct context {
+	const struct driver_ops *ops;
+	struct fabric_device *device;
+	struct context_record *record;
+	struct event_queue *async_events; /* for objects that name no other queue */
+	struct handles handles;
+	struct list node;
+	unsigned int device_index;
+	uint32_t generation;
+	bool started;
+};
+
+/* A page of the character device that the program maps to ring doorbells. */
+struct doorbell_page {
+	struct object object;
+	uint64_t offset;
+	uint32_t length;
+	uint32_t id;
+};
+
+struct pd {
+	struct object object;
+	struct pd_record *record; /* its id is the domain's number */
+};
+
+struct cq {
+	struct object object;
+	struct cq_record *record;
+	struct event_source events, completions;
+	uint32_t entries; /* asked for; the driver sets what it gave */
+	uint32_t flags;	  /* enum ib_uverbs_ex_create_cq_flags */
+};
+
+struct srq {
+	struct object object;
+	struct srq_record *record;
+	struct pd *pd;
+	struct event_source events;
+	struct ibv_srq_attr attr; /* asked for; the driver sets what it gave */
+};
+
+struct qp {
+	struct object object;
+	struct qp_record *record; /* has its number, state and port */
+	struct pd *pd;
+	struct cq *send_cq, *receive_cq;
+	struct srq *srq;
+	struct object *rwq_table; /* of an RSS QP, which has no queues */
+	struct event_source events;
+	enum ibv_qp_type type;
+	uint32_t flags;		     /* enum ib_uverbs_qp_create_flags */
+	struct ib_uverbs_qp_cap cap; /* asked for; the driver sets what it gave */
+	struct list groups;	     /* the multicast groups that it is attached to */
+};
+
+/* An empty slot removes the methods that need it. */
+struct driver_ops {
+	enum rdma_driver_id id;
+	uint64_t mappable_size; /* of the character device */
+
+	/* These need no context, and no lock. `udata` may be empty. */
+	int (*query_device)(const struct fabric_device *device,
+			    struct ib_uverbs_ex_query_device_resp *attr, const struct udata *udata);
+	void (*query_port)(const struct fabric_device *device,
+			   struct ib_uverbs_query_port_resp *attr);
+
+	/* Checks a request for a context, and answers it. Without input it only answers. */
+	int (*describe_context)(const struct udata *udata);
+	/* While a context is started, this process is a member of the fabric. */
+	int (*start_context)(struct context *context);
+	void (*stop_context)(struct context *context);
+
+	int (*alloc_doorbell_page)(struct doorbell_page *page, uint64_t type);
+	void (*describe_pd)(const struct pd *pd, const struct udata *udata);
+	void (*describe_ah)(const uint8_t mac[ETH_ALEN], const struct udata *udata);
+
+	size_t cq_size;
+	int (*create_cq)(struct cq *cq, const struct udata *udata);
+	void (*destroy_cq)(struct cq *cq);
+	int (*resize_cq)(struct cq *cq, uint32_t entries, const struct udata *udata);
+	int (*moderate_cq)(struct cq *cq, uint16_t count, uint16_t period_us);
+
+	size_t srq_size;
+	int (*create_srq)(struct srq *srq, const struct udata *udata);
+	void (*destroy_srq)(struct srq *srq);
+	int (*arm_srq)(struct srq *srq, uint32_t limit);
+	uint32_t (*query_srq_limit)(struct srq *srq);
+
+	size_t qp_size;
+	int (*create_qp)(struct qp *qp, const struct udata *udata);
+	void (*destroy_qp)(struct qp *qp);
+	/* The core has checked the mask against the transition from `from`. */
+	int (*modify_qp)(struct qp *qp, enum ibv_qp_state from, const struct ibv_qp_attr *attr,
+			 unsigned int mask, const struct udata *udata);
+	int (*query_qp)(struct qp *qp, struct ibv_qp_attr *attr);
+	int (*attach_multicast)(struct qp *qp, const union ibv_gid *group);
+	void (*detach_multicast)(struct qp *qp, const union ibv_gid *group);
+
+	/* Memory regions, windows and device memory */
+
+	/* Flows, counters, work queues and indirection tables */
+
+	/* Statistics */
+};
+
+/* The driver defines this. It needs an attached fabric, whose profile chooses the table. */
+const struct driver_ops *driver_ops_of(const struct fabric_device *device);

@@ -1,0 +1,50 @@
+/*
+ * Event queues: the pipes behind a context's asynchronous events and behind completion channels.
+ * They have a lock of their own, inside all others, and raising an event never blocks.
+ */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct event_queue;
+
+enum event_queue_kind {
+	EVENT_QUEUE_ASYNC,
+	EVENT_QUEUE_COMPLETION,
+};
+
+/* `fd` is the program's end. The caller holds the one reference. */
+int event_queue_open(enum event_queue_kind kind, unsigned int device, struct event_queue **queue,
+		     int *fd);
+void event_queue_get(struct event_queue *queue);
+void event_queue_put(struct event_queue *queue);
+
+/* The program has closed its end: later events are dropped. Puts the caller's reference. */
+void event_queue_close(struct event_queue *queue);
+
+/* An object's place in a queue. */
+struct event_source {
+	struct event_queue *queue;
+	uint64_t user_handle;
+	uint32_t unread;
+	uint32_t reported; /* how many the program has read; final once the source is closed */
+};
+
+/* Without a queue its events are dropped. */
+void event_source_open(struct event_source *source, struct event_queue *queue,
+		       uint64_t user_handle);
+
+/* Takes back the events that have not been read. */
+void event_source_close(struct event_source *source);
+
+/* `source` is a struct event_source. A completion channel ignores `event`. */
+void event_source_raise(void *source, enum ibv_event_type event);
+
+/* Tells every context that this process has on a device of a port or device event. */
+void events_raise_on_device(unsigned int device, enum ibv_event_type event);
+
+/* Around a fork. The child gets pipes of its own, under the same descriptors. */
+void events_before_fork(void);
+void events_after_fork(bool in_child);

@@ -1,0 +1,68 @@
+/*
+ * Verbs objects, their handles and their use counts. Every call needs the core's lock.
+ *
+ * To make one: object_alloc(), ask the driver, then object_publish(), or free() if it refused.
+ */
+#pragma once
+
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct context;
+struct object;
+
+/* Each function may be NULL. */
+struct object_type {
+	uint16_t id; /* UVERBS_OBJECT_* */
+	/* Whether something other than its users forbids the program to destroy it. */
+	bool (*is_busy)(const struct object *object);
+	/* Takes it from the driver and the fabric. Never called for an inherited one. */
+	void (*stop)(struct object *object);
+	/* Always called, after stop(): lets go of other objects and of private memory. */
+	void (*release)(struct object *object);
+	/* Gives an inherited one a life of its own. Without this it can only be destroyed. */
+	int (*revive)(struct object *object);
+	void (*users_changed)(struct object *object);
+};
+
+/* The first field of every object. */
+struct object {
+	const struct object_type *type;
+	struct context *context;
+	uint32_t handle;
+	uint32_t users;
+	uint32_t generation;
+};
+
+/* How many forks lie behind this process. */
+extern uint32_t core_generation;
+
+/* An object from before a fork is the parent's: it must reach neither driver nor fabric. */
+static inline bool object_is_inherited(const struct object *object)
+{
+	return object->generation != core_generation;
+}
+
+/* `size` zeroed bytes that begin with the object, or NULL. It has the lowest free handle. */
+void *object_alloc(struct context *context, const struct object_type *type, size_t size);
+void object_publish(struct object *object);
+
+/* ENOENT: no such handle. EINVAL: another type. EIO: inherited. */
+int object_find(struct context *context, uint16_t type, uint64_t handle, struct object **object);
+
+/* The same, for an object that is to be destroyed, and so may be inherited. */
+int object_find_any(struct context *context, uint16_t type, uint64_t handle,
+		    struct object **object);
+
+/* An object with users cannot be destroyed. Both calls ignore NULL. */
+void object_use(struct object *object);
+void object_unuse(struct object *object);
+
+/* Stops and releases it, or gives EBUSY. The caller may still read it, and then calls free(). */
+int object_retire(struct object *object);
+
+/* Destroys every object of a context, users first. */
+void objects_destroy_all(struct context *context);
+int objects_revive(struct context *context);

@@ -1,0 +1,92 @@
+/* The mlx5 driver's own objects, and the operations that ops.c puts in its table. */
+#pragma once
+
+#include <rdma/mlx5-abi.h>
+
+#include "nic/core/driver.h"
+#include "nic/engine/qp.h"
+#include "nic/mlx5/queues.h"
+
+/* Limits, as on a ConnectX-5. */
+#define MLX5_MAX_QUEUE_ENTRIES 32768
+#define MLX5_MAX_CQ_ENTRIES ((1 << 22) - 1)
+#define MLX5_MAX_SEND_WQE_SIZE 1024
+#define MLX5_MAX_RECEIVE_WQE_SIZE 512
+#define MLX5_MAX_SGES 30
+#define MLX5_MAX_SRQ_SGES 31
+
+/* Doorbell pages lie in the character device, which is sparse. 64 KiB suits every page size. */
+#define MLX5_DOORBELL_STRIDE 65536
+#define MLX5_DOORBELL_PAGES 1024
+
+struct mlx5_cq {
+	struct cq core;
+	struct mlx5_completion_queue queue;
+};
+
+struct mlx5_srq {
+	struct srq core;
+	struct mlx5_receive_queue queue;
+};
+
+struct mlx5_qp {
+	struct qp core;
+	struct engine_qp engine;
+	struct mlx5_send_queue sq;
+	struct mlx5_receive_queue rq;
+};
+
+static inline struct mlx5_cq *to_mlx5_cq(struct cq *cq)
+{
+	return container_of(cq, struct mlx5_cq, core);
+}
+
+static inline struct mlx5_srq *to_mlx5_srq(struct srq *srq)
+{
+	return container_of(srq, struct mlx5_srq, core);
+}
+
+static inline struct mlx5_qp *to_mlx5_qp(struct qp *qp)
+{
+	return container_of(qp, struct mlx5_qp, core);
+}
+
+static inline struct event_sink mlx5_event_sink(struct event_source *source)
+{
+	return (struct event_sink){ event_source_raise, source };
+}
+
+/* device.c */
+int mlx5_query_device(const struct fabric_device *device,
+		      struct ib_uverbs_ex_query_device_resp *attr, const struct udata *udata);
+void mlx5_query_port(const struct fabric_device *device, struct ib_uverbs_query_port_resp *attr);
+
+/* context.c */
+int mlx5_describe_context(const struct udata *udata);
+int mlx5_start_context(struct context *context);
+void mlx5_stop_context(struct context *context);
+int mlx5_alloc_doorbell_page(struct doorbell_page *page, uint64_t type);
+void mlx5_describe_pd(const struct pd *pd, const struct udata *udata);
+void mlx5_describe_ah(const uint8_t mac[ETH_ALEN], const struct udata *udata);
+
+/* cq.c */
+int mlx5_create_cq(struct cq *cq, const struct udata *udata);
+void mlx5_destroy_cq(struct cq *cq);
+int mlx5_resize_cq(struct cq *cq, uint32_t entries, const struct udata *udata);
+
+/* srq.c */
+int mlx5_create_srq(struct srq *srq, const struct udata *udata);
+void mlx5_destroy_srq(struct srq *srq);
+int mlx5_arm_srq(struct srq *srq, uint32_t limit);
+uint32_t mlx5_query_srq_limit(struct srq *srq);
+
+/* qp.c */
+int mlx5_create_qp(struct qp *qp, const struct udata *udata);
+void mlx5_destroy_qp(struct qp *qp);
+int mlx5_modify_qp(struct qp *qp, enum ibv_qp_state from, const struct ibv_qp_attr *attr,
+		   unsigned int mask, const struct udata *udata);
+int mlx5_query_qp(struct qp *qp, struct ibv_qp_attr *attr);
+
+/* Checks a receive queue that lies at `buffer`, and describes it. `entries` may be 0. */
+int mlx5_receive_queue_memory(uint64_t buffer, uint64_t doorbell_record, uint32_t entries,
+			      uint32_t entry_shift, struct mlx5_queue_memory *memory);

@@ -1,0 +1,59 @@
+/* The driver's table of operations, for each profile. */
+#include "nic/fabric/layout.h"
+#include "nic/mlx5/mlx5.h"
+
+static const struct driver_ops current_ops = {
+	.id = RDMA_DRIVER_MLX5,
+	.mappable_size = (uint64_t)MLX5_DOORBELL_PAGES * MLX5_DOORBELL_STRIDE,
+
+	.query_device = mlx5_query_device,
+	.query_port = mlx5_query_port,
+
+	.describe_context = mlx5_describe_context,
+	.start_context = mlx5_start_context,
+	.stop_context = mlx5_stop_context,
+	.alloc_doorbell_page = mlx5_alloc_doorbell_page,
+	.describe_pd = mlx5_describe_pd,
+	.describe_ah = mlx5_describe_ah,
+
+	.cq_size = sizeof(struct mlx5_cq),
+	.create_cq = mlx5_create_cq,
+	.destroy_cq = mlx5_destroy_cq,
+	.resize_cq = mlx5_resize_cq,
+
+	.srq_size = sizeof(struct mlx5_srq),
+	.create_srq = mlx5_create_srq,
+	.destroy_srq = mlx5_destroy_srq,
+	.arm_srq = mlx5_arm_srq,
+	.query_srq_limit = mlx5_query_srq_limit,
+
+	.qp_size = sizeof(struct mlx5_qp),
+	.create_qp = mlx5_create_qp,
+	.destroy_qp = mlx5_destroy_qp,
+	.modify_qp = mlx5_modify_qp,
+	.query_qp = mlx5_query_qp,
+
+	/* Memory regions, windows and device memory */
+
+	/* Flows, counters, work queues and indirection tables */
+
+	/* Statistics */
+};
+
+static struct driver_ops profile_ops[PROFILE_COUNT];
+
+/* Each profile is the current kernel, less or otherwise in a few slots. */
+static void make_profiles(void)
+{
+	for (size_t i = 0; i < PROFILE_COUNT; i++)
+		profile_ops[i] = current_ops;
+}
+
+const struct driver_ops *driver_ops_of(const struct fabric_device *device)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	(void)device;
+	pthread_once(&once, make_profiles);
+	return &profile_ops[fabric->profile];
+}

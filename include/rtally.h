@@ -80,6 +80,7 @@ struct rtally_count {
 enum rtally_tally_flags {
 	RTALLY_FIRST_MATCH = 1 << 0, /* a packet counts once, for the earliest rule */
 	RTALLY_WITH_TOTAL = 1 << 1,  /* also count every packet, for rtally_tally_read_total() */
+	RTALLY_UNSHARED = 1 << 2,    /* nobody else can count on this device: claim no levels */
 };
 
 /*
@@ -88,6 +89,7 @@ enum rtally_tally_flags {
  *
  * ENOTSUP: the verbs headers, the provider or the kernel lack flow counters.
  * ERANGE: the rules overlap more than the device's priority levels allow.
+ * EBUSY: other tallies on this port have claimed too many of those levels.
  */
 int rtally_tally_start(struct ibv_context *device, uint8_t port, const struct rtally_rules *rules,
 		       unsigned int flags, struct rtally_tally **tally);

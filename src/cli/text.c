@@ -78,7 +78,7 @@ void text_print_json(FILE *out, const char *text)
 		if (is_syntax)
 			fprintf(out, "\\%c", *text);
 		else
-			fprintf(out, "\\u%04x", code == UTF8_INVALID ? 0xfffd : code);
+			fprintf(out, "\\u%04x", code == UTF8_INVALID ? UTF8_REPLACEMENT : code);
 		pending = text + size;
 	}
 	fputs(pending, out);

@@ -1,10 +1,11 @@
-/* Decodes UTF-8 whatever the locale, which a library may not change. */
+/* Decodes and encodes UTF-8 whatever the locale, which a library may not change. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #define UTF8_INVALID UINT32_MAX
+#define UTF8_REPLACEMENT 0xfffd
 
 /* The character at the start of a string, and its size. An invalid byte has size 1. */
 static inline uint32_t utf8_decode(const char *text, size_t *size)
@@ -30,4 +31,15 @@ static inline uint32_t utf8_decode(const char *text, size_t *size)
 		return UTF8_INVALID;
 	*size = length;
 	return code;
+}
+
+/* Writes up to four bytes, and returns how many. */
+static inline size_t utf8_encode(uint32_t code, char *out)
+{
+	size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+
+	for (size_t i = length; i-- > 1; code >>= 6)
+		out[i] = (char)(0x80 | (code & 0x3f));
+	out[0] = (char)(length > 1 ? 0xff00 >> length | code : code);
+	return length;
 }

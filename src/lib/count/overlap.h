@@ -1,0 +1,26 @@
+/* Sets of rules that answer quickly: could a packet fit both this rule and one of yours? */
+#pragma once
+
+#include "lib/rules/rules.h"
+
+#define NO_RULE UINT32_MAX
+
+/* What all sets over one list of rules share. */
+struct overlap_space {
+	const struct rule *rules;
+	uint8_t words[HEADER_WORDS]; /* those that some rule compares */
+	size_t word_count;
+	float weights[64 * HEADER_WORDS]; /* how good each bit is for a set to branch on */
+};
+
+/* NULL is the empty set. */
+struct overlap_set;
+
+void overlap_space_init(struct overlap_space *space, const struct rtally_rules *rules);
+
+/* Some member that overlaps the rule, or NO_RULE. In doubt, two rules overlap. */
+uint32_t overlap_find(const struct overlap_space *space, const struct overlap_set *set,
+		      uint32_t rule);
+
+int overlap_add(const struct overlap_space *space, struct overlap_set **set, uint32_t rule);
+void overlap_free(struct overlap_set *set);

@@ -1,0 +1,24 @@
+/* The QP that counting flows point to. It stays in RESET, so no copy of a packet is delivered. */
+#pragma once
+
+#include "lib/rules/match.h"
+
+/* Starts out zeroed. */
+struct sink {
+	struct ibv_pd *pd;
+	struct ibv_cq *cq;
+	struct ibv_qp *qp;
+	uint8_t port;
+	struct ibv_flow **flows;
+	size_t flow_count;
+	size_t flow_capacity;
+};
+
+int sink_open(struct sink *sink, struct ibv_context *device, uint8_t port);
+
+/* Adds a flow that counts, and lets the packet go on its way. */
+int sink_add_flow(struct sink *sink, const struct match *match, unsigned int priority,
+		  struct ibv_counters *counters);
+
+/* Destroys the flows too. Takes a sink that is only partly open. */
+void sink_close(struct sink *sink);

@@ -1,0 +1,258 @@
+/* A list of rules installed on a device: one counters object for each rule, bound to its flows. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/count/claims.h"
+#include "lib/count/seen.h"
+#include "lib/count/sink.h"
+#include "lib/error.h"
+#include "lib/rules/expand.h"
+#include "lib/verbs/glue.h"
+
+#define KNOWN_FLAGS (RTALLY_FIRST_MATCH | RTALLY_WITH_TOTAL | RTALLY_UNSHARED)
+
+struct rtally_tally {
+	struct ibv_context *device;
+	unsigned int flags;
+	struct sink sink;
+	struct claims claims;
+	size_t rule_count;
+	struct placement *placements;
+	/* By rule. NULL for a copy, and for a rule whose every flow an earlier rule has. */
+	struct ibv_counters **counters;
+	struct ibv_counters *own_total;
+	struct ibv_counters *total; /* that, or those of a rule that matches everything */
+};
+
+/* Asks before anything else is made, so that a device without counters is refused as such. */
+static int check_support(struct ibv_context *device)
+{
+	struct ibv_counters *counters = glue.create_counters(device);
+
+	if (!counters)
+		return errno;
+	glue.destroy_counters(counters);
+	return 0;
+}
+
+static int create_counters(struct ibv_context *device, struct ibv_counters **counters)
+{
+	*counters = glue.create_counters(device);
+	if (!*counters)
+		return errno;
+
+	int err = glue.attach_counters(*counters, POINT_PACKETS, POINT_PACKETS);
+
+	if (!err)
+		err = glue.attach_counters(*counters, POINT_BYTES, POINT_BYTES);
+	return err ? error_set(err, "cannot attach a counter: %s", strerror(err)) : 0;
+}
+
+/* The software NIC lets the oldest flow of a level win. An adapter promises no winner. */
+static int place_for_first_match(struct rtally_tally *tally, const struct rtally_rules *rules)
+{
+	unsigned int used;
+	int err = 0;
+
+	if (!rtally_device_is_software(tally->device))
+		err = levels_assign(rules, 1, tally->placements, &used);
+	if (err == ERANGE)
+		return error_set(err, "%s, and %s does not promise that the first match wins",
+				 rtally_error(), tally->device->device->name);
+	for (size_t rule = 0; rule < rules->count; rule++)
+		tally->placements[rule] = (struct placement){ .original = rule };
+	return err;
+}
+
+static int place_rules(struct rtally_tally *tally, const struct rtally_rules *rules,
+		       unsigned int *levels)
+{
+	if (tally->flags & RTALLY_FIRST_MATCH) {
+		*levels = rules->count > 0;
+		return place_for_first_match(tally, rules);
+	}
+
+	int err = levels_assign(rules, MAX_LEVELS, tally->placements, levels);
+
+	if (err == ERANGE)
+		return error_set(err, "%s, which take up all %d priority levels", rtally_error(),
+				 MAX_LEVELS);
+	return err;
+}
+
+static int claim_levels(struct rtally_tally *tally, unsigned int levels, unsigned int spare)
+{
+	if (tally->flags & RTALLY_UNSHARED)
+		return 0;
+
+	int err = claims_take(&tally->claims, tally->device, tally->sink.port, levels + spare);
+
+	if (!err && tally->claims.count < levels)
+		return error_set(EBUSY,
+				 "the rules need %u priority levels, but others who count on %s "
+				 "leave only %u",
+				 levels, tally->device->device->name, tally->claims.count);
+	return err;
+}
+
+static unsigned int levels_available(const struct rtally_tally *tally)
+{
+	return tally->flags & RTALLY_UNSHARED ? MAX_LEVELS : tally->claims.count;
+}
+
+/* Makes the counters along with their first flow: ones that were never bound cannot be read. */
+static int add_flow(struct rtally_tally *tally, const struct match *flow, unsigned int level,
+		    struct ibv_counters **counters)
+{
+	unsigned int priority =
+		tally->flags & RTALLY_UNSHARED ? level : tally->claims.priorities[level];
+	int err = *counters ? 0 : create_counters(tally->device, counters);
+
+	return err ? err : sink_add_flow(&tally->sink, flow, priority, *counters);
+}
+
+static int install_rule(struct rtally_tally *tally, uint32_t rule, struct seen_flows *seen)
+{
+	struct expansion expansion;
+	struct match flow;
+	int err = 0;
+
+	expansion_init(&expansion, &seen->rules->items[rule].pattern);
+	for (size_t index = 0; index < expansion.flow_count && !err; index++) {
+		expansion_flow(&expansion, index, &flow);
+		if (tally->flags & RTALLY_FIRST_MATCH)
+			err = seen_flows_add(seen, rule, index, &flow);
+		if (err == EEXIST)
+			err = 0;
+		else if (!err)
+			err = add_flow(tally, &flow, tally->placements[rule].level,
+				       &tally->counters[rule]);
+	}
+	if (err)
+		return error_set(err, "rule %u '%s': %s", rule + 1, seen->rules->items[rule].name,
+				 rtally_error());
+	return 0;
+}
+
+static int install_rules(struct rtally_tally *tally, const struct rtally_rules *rules)
+{
+	struct seen_flows seen = { .rules = rules };
+	int err = 0;
+
+	for (uint32_t rule = 0; rule < rules->count && !err; rule++)
+		if (tally->placements[rule].original == rule)
+			err = install_rule(tally, rule, &seen);
+	seen_flows_free(&seen);
+	return err;
+}
+
+/* The first rule that counts every packet, or the number of rules. */
+static size_t find_catch_all(const struct rtally_tally *tally, const struct rtally_rules *rules)
+{
+	for (size_t rule = 0; rule < rules->count; rule++) {
+		const union headers *mask = &rules->items[rule].pattern.match.mask;
+
+		if (bytes_are_zero(mask, sizeof(*mask)))
+			return rule;
+		if (tally->flags & RTALLY_FIRST_MATCH)
+			break;
+	}
+	return rules->count;
+}
+
+static int install(struct rtally_tally *tally, uint8_t port, const struct rtally_rules *rules)
+{
+	static const struct match everything;
+	bool with_total = tally->flags & RTALLY_WITH_TOTAL;
+	size_t catch_all = with_total ? find_catch_all(tally, rules) : rules->count;
+	bool own_total = with_total && catch_all == rules->count;
+	unsigned int levels = 0;
+	int err = check_support(tally->device);
+
+	if (!err)
+		err = place_rules(tally, rules, &levels);
+	if (!err)
+		err = sink_open(&tally->sink, tally->device, port);
+	if (!err)
+		err = claim_levels(tally, levels, own_total);
+	/* The total starts first, so that it is never behind a rule. */
+	if (!err && own_total && levels < levels_available(tally))
+		err = add_flow(tally, &everything, levels, &tally->own_total);
+	if (!err)
+		err = install_rules(tally, rules);
+	tally->total = catch_all < rules->count ? tally->counters[catch_all] : tally->own_total;
+	return err;
+}
+
+int rtally_tally_start(struct ibv_context *device, uint8_t port, const struct rtally_rules *rules,
+		       unsigned int flags, struct rtally_tally **result)
+{
+	*result = NULL;
+	if (flags & ~KNOWN_FLAGS)
+		return error_set(EINVAL, "unknown flags %#x", flags & ~KNOWN_FLAGS);
+
+	struct rtally_tally *tally = calloc(1, sizeof(*tally));
+	int err;
+
+	if (!tally)
+		return error_no_memory();
+	tally->device = device;
+	tally->flags = flags;
+	tally->placements = calloc(rules->count + 1, sizeof(*tally->placements));
+	tally->counters = calloc(rules->count + 1, sizeof(*tally->counters));
+	if (tally->placements && tally->counters) {
+		tally->rule_count = rules->count;
+		err = install(tally, port, rules);
+	} else {
+		err = error_no_memory();
+	}
+	if (err)
+		rtally_tally_stop(tally);
+	else
+		*result = tally;
+	return err;
+}
+
+static int read_counters(struct ibv_counters *counters, struct rtally_count *count)
+{
+	uint64_t values[POINT_COUNT] = { 0 };
+	int err = counters ? glue.query_counters(counters, values, POINT_COUNT) : 0;
+
+	if (err)
+		return error_set(err, "cannot read a counter: %s", strerror(err));
+	*count = (struct rtally_count){ values[POINT_PACKETS], values[POINT_BYTES] };
+	return 0;
+}
+
+int rtally_tally_read(struct rtally_tally *tally, size_t index, struct rtally_count *count)
+{
+	if (index >= tally->rule_count)
+		return error_set(EINVAL, "there is no rule at index %zu", index);
+	return read_counters(tally->counters[tally->placements[index].original], count);
+}
+
+int rtally_tally_read_total(struct rtally_tally *tally, struct rtally_count *count)
+{
+	if (!(tally->flags & RTALLY_WITH_TOTAL))
+		return error_set(ENODATA, "the tally was started without RTALLY_WITH_TOTAL");
+	if (!tally->total)
+		return error_set(ENODATA, "no priority level is left for counting the total");
+	return read_counters(tally->total, count);
+}
+
+void rtally_tally_stop(struct rtally_tally *tally)
+{
+	if (!tally)
+		return;
+	sink_close(&tally->sink);
+	for (size_t rule = 0; rule < tally->rule_count; rule++)
+		if (tally->counters[rule])
+			glue.destroy_counters(tally->counters[rule]);
+	if (tally->own_total)
+		glue.destroy_counters(tally->own_total);
+	claims_release(&tally->claims);
+	free(tally->counters);
+	free(tally->placements);
+	free(tally);
+}

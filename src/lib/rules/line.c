@@ -1,0 +1,150 @@
+/* Tidies a line as people type it, and splits it into a name and a rule's words. */
+#include "lib/rules/line.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "lib/error.h"
+#include "lib/rules/words.h"
+#include "lib/utf8.h"
+
+#define EN_DASH 0x2013
+#define FULLWIDTH_COLON 0xff1a
+
+static bool is_blank(uint32_t code)
+{
+	return code == ' ' || (code >= '\t' && code <= '\r') || code == 0xa0 || code == 0x1680 ||
+	       (code >= 0x2000 && code <= 0x200a) || code == 0x202f || code == 0x205f ||
+	       code == 0x3000;
+}
+
+/* Byte-order marks, soft hyphens, zero-width spaces, direction marks and DOS's end of file. */
+static bool is_invisible(uint32_t code)
+{
+	return code == 0xfeff || code == 0xad || code == 0x200b || code == 0x200e ||
+	       code == 0x200f || code == 0x2060 || code == 0x1a;
+}
+
+static bool is_dash(uint32_t code)
+{
+	return (code >= 0x2010 && code <= 0x2015) || code == 0x2212;
+}
+
+/* Text that is not UTF-8 is taken for Windows-1252, whose no-break space and dashes matter. */
+static uint32_t next_character(const char **text)
+{
+	size_t size;
+	uint32_t code = utf8_decode(*text, &size);
+	uint8_t byte = (uint8_t) * *text;
+
+	*text += size;
+	if (code != UTF8_INVALID)
+		return code;
+	if (byte == 0x96 || byte == 0x97)
+		return EN_DASH + byte - 0x96;
+	return byte >= 0xa0 ? byte : UTF8_REPLACEMENT;
+}
+
+/* Copies a line up to its comment, with single spaces between the words and none around them. */
+static void tidy(const char *text, char *out)
+{
+	const char *start = out;
+	bool after_blank = true;
+
+	while (*text) {
+		uint32_t code = next_character(&text);
+
+		if (code == '#' && after_blank)
+			break;
+		if (is_blank(code)) {
+			after_blank = true;
+		} else if (!is_invisible(code)) {
+			if (after_blank && out > start)
+				*out++ = ' ';
+			out += utf8_encode(code, out);
+			after_blank = false;
+		}
+	}
+	*out = '\0';
+}
+
+/* What only a name may keep: typographic dashes, and a '#' with no space before it. */
+static void tidy_words(char *words)
+{
+	char *out = words;
+
+	for (const char *in = words; *in && *in != '#';) {
+		uint32_t code = next_character(&in);
+
+		out += utf8_encode(is_dash(code) ? '-' : code, out);
+	}
+	*out = '\0';
+}
+
+static bool starts_with_type(const char *text)
+{
+	size_t length = strcspn(text, " #");
+
+	return type_named(text, length) || word_is(text, length, "flow-type");
+}
+
+/*
+ * Finds the colon that ends a name, and what follows it. Addresses have colons too, so it is the
+ * first that a type follows. Failing that, the rule is bad, and the first that ends a word gives
+ * the better message.
+ */
+static char *find_name_end(char *text, char **words)
+{
+	bool may_be_bare = starts_with_type(text);
+	char *found = NULL;
+
+	for (char *at = text, *next; *at; at = next) {
+		size_t size;
+		uint32_t code = utf8_decode(at, &size);
+
+		next = at + size;
+		if (code == '#' && may_be_bare)
+			break;
+		if (code != ':' && code != FULLWIDTH_COLON)
+			continue;
+
+		char *after = next + (*next == ' ');
+		bool ends_address = may_be_bare && at > text && at[-1] == ':';
+
+		if (starts_with_type(after) && !ends_address) {
+			*words = after;
+			return at;
+		}
+		if (!found && !may_be_bare && (*next == ' ' || !*next)) {
+			*words = after;
+			found = at;
+		}
+	}
+	return found;
+}
+
+int refuse_long_line(void)
+{
+	return error_set(E2BIG, "the line is longer than the limit of %d bytes", RTALLY_MAX_LINE);
+}
+
+int rule_line_split(const char *text, struct rule_line *line)
+{
+	if (strnlen(text, RTALLY_MAX_LINE + 1) > RTALLY_MAX_LINE)
+		return refuse_long_line();
+	tidy(text, line->storage);
+
+	char *words = line->storage;
+	char *name_end = find_name_end(line->storage, &words);
+
+	line->name = NULL;
+	if (name_end == line->storage)
+		return error_set(EINVAL, "the name before ':' is empty");
+	if (name_end) {
+		name_end[name_end[-1] == ' ' ? -1 : 0] = '\0';
+		line->name = line->storage;
+	}
+	tidy_words(words);
+	line->words = words;
+	return 0;
+}

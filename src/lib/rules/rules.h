@@ -1,0 +1,22 @@
+/* The list of rules, as the rest of the library sees it. */
+#pragma once
+
+#include "lib/rules/line.h"
+#include "lib/rules/match.h"
+
+struct rule {
+	char *name; /* one allocation, which holds the text too */
+	const char *text;
+	struct pattern pattern;
+};
+
+struct rtally_rules {
+	struct rule *items;
+	size_t count;
+	size_t capacity;
+};
+
+int rules_append(struct rtally_rules *rules, const struct rule_line *line);
+
+/* Drops all but the first `count` rules. */
+void rules_truncate(struct rtally_rules *rules, size_t count);

@@ -1,0 +1,234 @@
+/* Reads the value of one field: a number, a range or an address, with or without a mask. */
+#include "lib/rules/values.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/error.h"
+
+struct address_syntax {
+	const char *description;
+	size_t size;
+	bool (*parse)(const char *text, uint8_t *bytes);
+};
+
+static unsigned int digit_value(char digit)
+{
+	if (digit >= '0' && digit <= '9')
+		return digit - '0';
+	digit |= 'a' - 'A';
+	return digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : 16;
+}
+
+/* Returns what follows the digits, or NULL if there are none or the number is above `max`. */
+static const char *read_digits(const char *text, unsigned int base, uint32_t max, uint32_t *number)
+{
+	const char *start = text;
+	uint64_t sum = 0;
+
+	for (; digit_value(*text) < base; text++) {
+		sum = sum * base + digit_value(*text);
+		if (sum > max)
+			return NULL;
+	}
+	*number = sum;
+	return text > start ? text : NULL;
+}
+
+static bool is_hex(const char *text)
+{
+	return text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
+}
+
+static bool parse_number(const char *text, uint32_t max, uint32_t *number)
+{
+	const char *end = is_hex(text) ? read_digits(text + 2, 16, max, number)
+				       : read_digits(text, 10, max, number);
+
+	return end && !*end;
+}
+
+/* Reads numbers of `width` bytes each, with one and the same separator between them. */
+static bool parse_groups(const char *text, unsigned int base, char separator, size_t width,
+			 uint8_t *bytes, size_t size)
+{
+	for (size_t at = 0; at < size; at += width) {
+		uint32_t group;
+
+		if (at && *text++ != separator)
+			return false;
+		text = read_digits(text, base, (1U << 8 * width) - 1, &group);
+		if (!text)
+			return false;
+		for (size_t i = width; i-- > 0; group >>= 8)
+			bytes[at + i] = (uint8_t)group;
+	}
+	return !*text;
+}
+
+static bool parse_mac(const char *text, uint8_t *bytes)
+{
+	char separator = text[strcspn(text, ":-.")];
+	bool may_be_words = separator != ':' && strlen(text) == strlen("0011.2233.4455");
+
+	return separator && (parse_groups(text, 16, separator, 1, bytes, 6) ||
+			     (may_be_words && parse_groups(text, 16, separator, 2, bytes, 6)));
+}
+
+/* Not inet_pton(), which refuses 192.168.001.010. */
+static bool parse_ip4(const char *text, uint8_t *bytes)
+{
+	return parse_groups(text, 10, '.', 1, bytes, 4);
+}
+
+static bool parse_ip6(const char *text, uint8_t *bytes)
+{
+	return inet_pton(AF_INET6, text, bytes) == 1;
+}
+
+static const struct address_syntax mac_syntax = { "a MAC address such as 02:00:5e:10:00:01", 6,
+						  parse_mac };
+static const struct address_syntax ip4_syntax = { "an IPv4 address such as 192.0.2.0/24", 4,
+						  parse_ip4 };
+static const struct address_syntax ip6_syntax = { "an IPv6 address such as 2001:db8::/32", 16,
+						  parse_ip6 };
+
+static bool parse_address_mask(const struct address_syntax *syntax, const char *text, uint8_t *mask)
+{
+	uint32_t length = 8 * syntax->size;
+
+	if (text && !parse_number(text, length, &length))
+		return syntax->parse(text, mask);
+	memset(mask, 0xff, length / 8);
+	if (length % 8)
+		mask[length / 8] = (uint8_t)(0xff00 >> length % 8);
+	return true;
+}
+
+/* 10.1.0.0/0.0.255.255, from a router's access list, would lose all of its address. */
+static bool is_wildcard_mask(const uint8_t *value_bytes, const uint8_t *mask_bytes)
+{
+	uint32_t value, mask;
+
+	memcpy(&value, value_bytes, sizeof(value));
+	memcpy(&mask, mask_bytes, sizeof(mask));
+	return value && mask && !(value & mask) && !(ntohl(mask) & (ntohl(mask) + 1));
+}
+
+static int parse_address(const struct field *field, const struct address_syntax *syntax, char *text,
+			 uint8_t *value, uint8_t *mask)
+{
+	const char *address = strsep(&text, "/");
+
+	if (!syntax->parse(address, value))
+		return error_set(EINVAL, "%s takes %s here, not '%s'", field->name,
+				 syntax->description, address);
+	if (!parse_address_mask(syntax, text, mask))
+		return error_set(EINVAL,
+				 "'/%s' is neither a length from 0 to %zu nor a mask written like "
+				 "the address",
+				 text, 8 * syntax->size);
+	if (syntax == &ip4_syntax && is_wildcard_mask(value, mask))
+		return error_set(EINVAL,
+				 "'%s/%s' looks like an inverted (wildcard) mask; here the bits "
+				 "that are set are compared, so write a length such as /24",
+				 address, text);
+	for (size_t i = 0; i < syntax->size; i++)
+		value[i] &= mask[i];
+	return 0;
+}
+
+static int parse_field_number(const struct field *field, const char *text, uint32_t max,
+			      uint32_t *number)
+{
+	if (parse_number(text, max, number))
+		return 0;
+	return error_set(
+		EINVAL, "%s takes a decimal or 0x number from 0 to %" PRIu32 "%s, not '%s'",
+		field->name, max, field->syntax == SYNTAX_PORT ? " or a range A-B" : "", text);
+}
+
+static int parse_masked_number(const struct field *field, char *text, uint32_t *value,
+			       uint32_t *mask)
+{
+	const char *number = strsep(&text, "/");
+	uint32_t max = text && field->syntax == SYNTAX_VLAN ? UINT16_MAX : field_max(field);
+	int err = parse_field_number(field, number, max, value);
+
+	*mask = max;
+	if (err || !text)
+		return err;
+	if (!is_hex(text) || !parse_number(text, max, mask))
+		return error_set(EINVAL,
+				 "the mask of %s is written in hex, up to /%#" PRIx32 ", not '/%s'",
+				 field->name, max, text);
+	*value &= *mask;
+	return 0;
+}
+
+/* Gives the leading bits that the whole range shares as the value and the mask. */
+static int parse_range(const struct field *field, char *text, struct port_range *range,
+		       uint32_t *value, uint32_t *mask)
+{
+	uint32_t first, last;
+	int err = parse_field_number(field, strsep(&text, "-"), UINT16_MAX, &first);
+
+	if (!err)
+		err = parse_field_number(field, text, UINT16_MAX, &last);
+	if (err)
+		return err;
+	if (first > last)
+		return error_set(EINVAL, "the range '%" PRIu32 "-%" PRIu32 "' of %s runs backwards",
+				 first, last, field->name);
+
+	*range = (struct port_range){ first, last };
+	*mask = UINT16_MAX;
+	while ((first ^ last) & *mask)
+		*mask = (uint16_t)(*mask << 1);
+	*value = first & *mask;
+	return 0;
+}
+
+static int parse_port(const struct field *field, enum layer_id layer, char *text,
+		      struct pattern *pattern, uint32_t *value, uint32_t *mask)
+{
+	unsigned int port = 2 * layer + (field->offset == offsetof(struct layer, ports.src_port));
+	struct port_range *range = &pattern->ranges[port];
+	bool is_range = text[0] != '-' && strchr(text, '-');
+	int err = is_range ? parse_range(field, text, range, value, mask)
+			   : parse_masked_number(field, text, value, mask);
+	struct port_range masked = { *value, (uint16_t)(*value | ~*mask) };
+
+	if (!is_range)
+		*range = masked;
+	else if (range->first != masked.first || range->last != masked.last)
+		pattern->inexact_ports |= 1U << port;
+	return err;
+}
+
+int value_parse(const struct field *field, enum layer_id layer, char *text, struct pattern *pattern)
+{
+	uint8_t *value_bytes = &pattern->match.value.bytes[field_offset(field, layer)];
+	uint8_t *mask_bytes = &pattern->match.mask.bytes[field_offset(field, layer)];
+	bool is_ip4 = pattern->match.value.layers[layer].version == 4;
+	uint32_t value = 0, mask = 0;
+	int err;
+
+	switch (field->syntax) {
+	case SYNTAX_MAC:
+		return parse_address(field, &mac_syntax, text, value_bytes, mask_bytes);
+	case SYNTAX_IP:
+		return parse_address(field, is_ip4 ? &ip4_syntax : &ip6_syntax, text, value_bytes,
+				     mask_bytes);
+	case SYNTAX_PORT:
+		err = parse_port(field, layer, text, pattern, &value, &mask);
+		break;
+	default:
+		err = parse_masked_number(field, text, &value, &mask);
+	}
+	field_store(field, value_bytes, value);
+	field_store(field, mask_bytes, mask);
+	return err;
+}

@@ -12,7 +12,7 @@ endif()
 if(TARGET nic_control)
   target_link_libraries(rtally_command PRIVATE nic_control)
 endif()
-target_link_libraries(rtally_command PRIVATE rtally PkgConfig::IBVERBS Threads::Threads m)
+target_link_libraries(rtally_command PRIVATE rtally capture PkgConfig::IBVERBS Threads::Threads m)
 
 # Only until the control library is there.
 if(NOT TARGET nic_control)

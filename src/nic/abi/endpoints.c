@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "nic/abi/descriptor.h"
+#include "nic/abi/nldev/socket.h"
 #include "nic/fabric/attach.h"
 #include "nic/fabric/device.h"
 #include "nic/util/sys.h"
@@ -14,7 +15,7 @@ const struct char_device char_devices[] = {
 };
 
 static int (*const netlink_openers[MAX_LINKS])(int *fd) = {
-	[NETLINK_RDMA] = NULL,
+	[NETLINK_RDMA] = nldev_open,
 };
 
 static void set_flags(int fd, bool close_on_exec, bool nonblocking)

@@ -11,6 +11,7 @@
 #include "nic/core/events.h"
 #include "nic/core/handles.h"
 #include "nic/core/object.h"
+#include "nic/core/port_counters.h"
 #include "nic/core/udata.h"
 #include "nic/fabric/device.h"
 #include "nic/fabric/records.h"
@@ -72,9 +73,15 @@ struct qp {
 	struct list groups;	     /* the multicast groups that it is attached to */
 };
 
+/* What a driver adds to an object's line in `rdma resource`. */
+struct driver_detail {
+	const char *name, *value;
+};
+
 /* An empty slot removes the methods that need it. */
 struct driver_ops {
 	enum rdma_driver_id id;
+	uint32_t abi_version;
 	uint64_t mappable_size; /* of the character device */
 
 	/* These need no context, and no lock. `udata` may be empty. */
@@ -119,7 +126,11 @@ struct driver_ops {
 
 	/* Flows, counters, work queues and indirection tables */
 
-	/* Statistics */
+	/* Statistics. These run in any process, under the fabric's lock alone. */
+	const struct hw_counter_table *hw_counters;
+	/* Both are optional, and may have nothing to say of a region. */
+	void (*fill_stat_entry)(const struct mr_record *mr, struct counter_values *values);
+	void (*fill_res_entry)(const struct mr_record *mr, struct driver_detail *detail);
 };
 
 /* The driver defines this. It needs an attached fabric, whose profile chooses the table. */

@@ -18,8 +18,10 @@ struct hw_counter {
 	bool optional; /* off until asked for, and never in sysfs or in a QP counter */
 };
 
-extern const struct hw_counter driver_hw_counters[];
-extern const unsigned int driver_hw_counter_count;
+struct hw_counter_table {
+	const struct hw_counter *counters;
+	unsigned int count;
+};
 
 struct counter_values {
 	unsigned int count;
@@ -29,8 +31,24 @@ struct counter_values {
 	} entries[PORT_COUNTERS_MAX];
 };
 
+static inline void counter_values_add(struct counter_values *values, const char *name,
+				      uint64_t value)
+{
+	values->entries[values->count++] = (struct counter_value){ name, value };
+}
+
 /* The files of counters/: those that InfiniBand defines for every port. */
 void port_read_counters(unsigned int device, struct counter_values *values);
 
 /* The files of hw_counters/, except `lifespan`. */
 void port_read_hw_counters(unsigned int device, struct counter_values *values);
+
+/* The same, with the optional counters that are on. */
+void port_read_enabled_counters(unsigned int device, struct counter_values *values);
+
+/* `wanted` has a bit for each index. The other optional counters go off. Needs the lock. */
+int port_enable_optional_counters(unsigned int device, uint64_t wanted);
+
+/* Gives `stats` the driver's names and order. `optional` has a bit for each index to include. */
+void name_hw_counters(unsigned int device, const struct stats *stats, uint64_t optional,
+		      struct counter_values *values);

@@ -24,6 +24,13 @@ enum device_gid_index {
 	GID_COUNT,
 };
 
+/* What `rdma statistic` has set up on the port. */
+struct port_counting {
+	uint32_t auto_mask;	   /* enum rdma_nl_counter_mask; 0 unless QPs are bound by it */
+	uint64_t optional_enabled; /* a bit for each counter's index */
+	struct id_table sets;	   /* of struct counter_set */
+};
+
 struct fabric_device {
 	_Alignas(CACHE_LINE) uint32_t index;
 	char name[16];
@@ -41,6 +48,7 @@ struct fabric_device {
 
 	_Alignas(CACHE_LINE) struct stats history; /* of members that have gone */
 	struct id_table resources[RESOURCE_TYPE_COUNT];
+	struct port_counting counting;
 };
 
 void device_init(struct fabric_device *device, unsigned int index);

@@ -83,6 +83,14 @@ static bool store(fabric_ref *place, int shift, uint32_t id, void *object)
 	return stored;
 }
 
+int id_table_insert(struct id_table *table, void *object, uint32_t id)
+{
+	if (!store(&table->root, TOP_SHIFT, id, object))
+		return ENOMEM;
+	FABRIC_SET(table->count, table->count + 1);
+	return 0;
+}
+
 int id_table_add(struct id_table *table, void *object, uint32_t first, uint32_t last, uint32_t *id)
 {
 	uint32_t candidate = table->next_id;
@@ -95,9 +103,8 @@ int id_table_add(struct id_table *table, void *object, uint32_t first, uint32_t 
 		if (!id_table_find(table, candidate))
 			break;
 	}
-	if (!store(&table->root, TOP_SHIFT, candidate, object))
+	if (id_table_insert(table, object, candidate))
 		return ENOMEM;
-	FABRIC_SET(table->count, table->count + 1);
 	FABRIC_SET(table->next_id, candidate + 1);
 	*id = candidate;
 	return 0;

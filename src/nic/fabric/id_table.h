@@ -13,6 +13,8 @@ struct id_table {
 
 /* Gives the object the next free number from `first` to `last`. */
 int id_table_add(struct id_table *table, void *object, uint32_t first, uint32_t last, uint32_t *id);
+/* The same with a number that the caller knows to be free. */
+int id_table_insert(struct id_table *table, void *object, uint32_t id);
 void id_table_remove(struct id_table *table, uint32_t id);
 
 void *id_table_find(const struct id_table *table, uint32_t id);

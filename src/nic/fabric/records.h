@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "nic/fabric/resource.h"
 #include "nic/fabric/stats.h"
@@ -63,4 +64,9 @@ struct qp_record {
 	_Atomic uint8_t port;  /* 0 until a modify names it */
 	_Atomic uint32_t remote_number, send_psn, receive_psn;
 	stat_cell stats[QP_STAT_COUNT];
+	pid_t creator; /* a thread */
+
+	/* Any process may change these, under the lock: see counter_set.h. */
+	fabric_ref counter_set;
+	bool is_counted;
 };

@@ -1,5 +1,6 @@
 #include "nic/fabric/resource.h"
 
+#include "nic/fabric/counter_set.h"
 #include "nic/fabric/layout.h"
 #include "nic/fabric/link.h"
 #include "nic/fabric/records.h"
@@ -14,7 +15,9 @@ struct resource_class {
 };
 
 static const struct resource_class types[RESOURCE_TYPE_COUNT] = {
-	[RESOURCE_QP] = { .first_id = FIRST_QP_NUMBER, .ids_per_device = QP_NUMBERS_PER_DEVICE },
+	[RESOURCE_QP] = { .first_id = FIRST_QP_NUMBER,
+			  .ids_per_device = QP_NUMBERS_PER_DEVICE,
+			  .release = counter_set_release_qp },
 	[RESOURCE_LINK_END] = { .release = link_release_end },
 	[RESOURCE_RUN] = { .first_id = NO_RUN + 1 },
 };

@@ -61,6 +61,12 @@ int mlx5_query_device(const struct fabric_device *device,
 		      struct ib_uverbs_ex_query_device_resp *attr, const struct udata *udata);
 void mlx5_query_port(const struct fabric_device *device, struct ib_uverbs_query_port_resp *attr);
 
+/* statistics.c */
+extern const struct hw_counter_table mlx5_hw_counters;
+void mlx5_fill_stat_entry(const struct mr_record *mr, struct counter_values *values);
+void mlx5_fill_stat_entry_2019(const struct mr_record *mr, struct counter_values *values);
+void mlx5_fill_res_entry(const struct mr_record *mr, struct driver_detail *detail);
+
 /* context.c */
 int mlx5_describe_context(const struct udata *udata);
 int mlx5_start_context(struct context *context);

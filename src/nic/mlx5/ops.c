@@ -4,6 +4,7 @@
 
 static const struct driver_ops current_ops = {
 	.id = RDMA_DRIVER_MLX5,
+	.abi_version = MLX5_IB_UVERBS_ABI_VERSION,
 	.mappable_size = (uint64_t)MLX5_DOORBELL_PAGES * MLX5_DOORBELL_STRIDE,
 
 	.query_device = mlx5_query_device,
@@ -38,6 +39,9 @@ static const struct driver_ops current_ops = {
 	/* Flows, counters, work queues and indirection tables */
 
 	/* Statistics */
+	.hw_counters = &mlx5_hw_counters,
+	.fill_stat_entry = mlx5_fill_stat_entry,
+	.fill_res_entry = mlx5_fill_res_entry,
 };
 
 static struct driver_ops profile_ops[PROFILE_COUNT];
@@ -47,6 +51,7 @@ static void make_profiles(void)
 {
 	for (size_t i = 0; i < PROFILE_COUNT; i++)
 		profile_ops[i] = current_ops;
+	profile_ops[PROFILE_ODP_2019].fill_stat_entry = mlx5_fill_stat_entry_2019;
 }
 
 const struct driver_ops *driver_ops_of(const struct fabric_device *device)

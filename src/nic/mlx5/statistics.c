@@ -1,9 +1,8 @@
 /* The statistics that an mlx5 device reports: its port's hardware counters, and those of a region.
  */
-#include "nic/core/port_counters.h"
-#include "nic/util/macros.h"
+#include "nic/mlx5/mlx5.h"
 
-const struct hw_counter driver_hw_counters[] = {
+static const struct hw_counter counters[] = {
 	{ "rx_write_requests", STAT_RX_WRITE_REQUESTS, false },
 	{ "rx_read_requests", STAT_RX_READ_REQUESTS, false },
 	{ "rx_atomic_requests", STAT_RX_ATOMIC_REQUESTS, false },
@@ -40,4 +39,27 @@ const struct hw_counter driver_hw_counters[] = {
 	{ "cc_tx_cnp_pkts", STAT_NEVER, true },
 };
 
-const unsigned int driver_hw_counter_count = ARRAY_SIZE(driver_hw_counters);
+const struct hw_counter_table mlx5_hw_counters = { counters, ARRAY_SIZE(counters) };
+
+void mlx5_fill_stat_entry_2019(const struct mr_record *mr, struct counter_values *values)
+{
+	if (mr->paging == MR_PINNED)
+		return;
+	counter_values_add(values, "page_faults", stat_read(&mr->page_faults));
+	counter_values_add(values, "page_invalidations", stat_read(&mr->page_invalidations));
+}
+
+void mlx5_fill_stat_entry(const struct mr_record *mr, struct counter_values *values)
+{
+	mlx5_fill_stat_entry_2019(mr, values);
+	if (mr->paging != MR_PINNED)
+		counter_values_add(values, "page_prefetch", stat_read(&mr->page_prefetch));
+}
+
+void mlx5_fill_res_entry(const struct mr_record *mr, struct driver_detail *detail)
+{
+	if (mr->paging == MR_PINNED)
+		return;
+	detail->name = "odp";
+	detail->value = mr->paging == MR_ON_DEMAND_IMPLICIT ? "implicit" : "explicit";
+}

@@ -1,0 +1,146 @@
+#include "nic/abi/nldev/commands.h"
+
+#include <errno.h>
+
+#include "nic/abi/nldev/listing.h"
+#include "nic/fabric/member.h"
+#include "nic/util/log.h"
+
+/* Each includes the one before. */
+enum demand {
+	NOTHING,
+	A_DEVICE,
+	A_PORT
+};
+
+struct command {
+	enum demand demands;
+	bool changes; /* and so is parsed strictly */
+	int (*answer)(struct nldev_request *request, struct reply *reply);
+	int (*dump)(struct nldev_request *request, struct dump_cursor *cursor, struct reply *reply);
+	const struct listing *listing; /* in place of both */
+	int refusal;		       /* in place of all three; EINVAL by default */
+	uint16_t answered_as;	       /* where Linux gives the answer another command's type */
+};
+
+static int dump_each_device(struct nldev_request *request, struct dump_cursor *cursor,
+			    struct reply *reply);
+static int dump_ports(struct nldev_request *request, struct dump_cursor *cursor,
+		      struct reply *reply);
+
+static const struct command commands[RDMA_NLDEV_NUM_OPS] = {
+	[RDMA_NLDEV_CMD_GET] = { A_DEVICE, .answer = get_device, .dump = dump_each_device },
+	[RDMA_NLDEV_CMD_SET] = { .refusal = EOPNOTSUPP },
+	[RDMA_NLDEV_CMD_PORT_GET] = { A_PORT, .answer = get_port, .dump = dump_ports,
+				      .answered_as = RDMA_NLDEV_CMD_GET },
+	[RDMA_NLDEV_CMD_GET_CHARDEV] = { NOTHING, .answer = get_char_device },
+	[RDMA_NLDEV_CMD_SYS_GET] = { NOTHING, .answer = get_system },
+	[RDMA_NLDEV_CMD_SYS_SET] = { .refusal = EOPNOTSUPP },
+	[RDMA_NLDEV_CMD_RES_GET] = { A_DEVICE, .answer = get_resource_summary,
+				     .dump = dump_each_device },
+	[RDMA_NLDEV_CMD_RES_QP_GET] = { A_DEVICE, .listing = &qp_listing },
+	[RDMA_NLDEV_CMD_RES_CQ_GET] = { A_DEVICE, .listing = &cq_listing },
+	[RDMA_NLDEV_CMD_RES_MR_GET] = { A_DEVICE, .listing = &mr_listing },
+	[RDMA_NLDEV_CMD_RES_PD_GET] = { A_DEVICE, .listing = &pd_listing },
+	[RDMA_NLDEV_CMD_RES_CTX_GET] = { A_DEVICE, .listing = &context_listing },
+	[RDMA_NLDEV_CMD_RES_SRQ_GET] = { A_DEVICE, .listing = &srq_listing },
+	[RDMA_NLDEV_CMD_STAT_GET] = { A_DEVICE, .answer = get_statistics, .dump = dump_statistics },
+	[RDMA_NLDEV_CMD_STAT_GET_STATUS] = { A_PORT, .answer = get_counter_status },
+	[RDMA_NLDEV_CMD_STAT_SET] = { A_PORT, .changes = true, .answer = set_statistics },
+	[RDMA_NLDEV_CMD_STAT_DEL] = { A_PORT, .changes = true, .answer = unbind_qp,
+				      .answered_as = RDMA_NLDEV_CMD_STAT_SET },
+};
+
+static const struct command *command_of(const struct nlmsghdr *header)
+{
+	static const struct command unknown;
+	unsigned int op = RDMA_NL_GET_OP(header->nlmsg_type);
+
+	if (header->nlmsg_type != RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, op) || op >= ARRAY_SIZE(commands))
+		return &unknown;
+	return &commands[op];
+}
+
+static int dump_each_device(struct nldev_request *request, struct dump_cursor *cursor,
+			    struct reply *reply)
+{
+	while (cursor->id < FABRIC_MAX_DEVICES) {
+		request->device = device_by_index(cursor->id++);
+		if (request->device)
+			return command_of(request->header)->answer(request, reply);
+	}
+	return DUMP_FINISHED;
+}
+
+static int dump_ports(struct nldev_request *request, struct dump_cursor *cursor,
+		      struct reply *reply)
+{
+	if (!request->device)
+		return EINVAL;
+	return cursor->id++ ? DUMP_FINISHED : get_port(request, reply);
+}
+
+static int run_answer(const struct command *command, struct nldev_request *request,
+		      struct reply *reply)
+{
+	if ((command->demands >= A_DEVICE && !request->device) ||
+	    (command->demands >= A_PORT && !request->port))
+		return nic_refuse(EINVAL, "netlink: the request names no device or no port");
+	if (command->listing)
+		return listing_get(command->listing, request, reply);
+	return command->answer(request, reply);
+}
+
+static int finish(struct reply *reply, int error)
+{
+	reply_end(reply);
+	return !error && reply->overflowed ? EMSGSIZE : error;
+}
+
+int nldev_answer(struct nldev_request *request, struct reply *reply)
+{
+	const struct command *command = command_of(request->header);
+	uint16_t type = request->header->nlmsg_type;
+	int error;
+
+	if (!command->answer && !command->listing)
+		return nic_refuse(command->refusal ? command->refusal : EINVAL,
+				  "netlink: request type %#x is not supported", type);
+	error = request_parse(request, command->changes);
+	if (error)
+		return error;
+	if (command->answered_as)
+		type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command->answered_as);
+	reply_begin(reply, request->header, type, 0);
+
+	fabric_lock();
+	member_reap_dead();
+	error = run_answer(command, request, reply);
+	fabric_unlock();
+	return finish(reply, error);
+}
+
+bool nldev_can_dump(const struct nlmsghdr *header)
+{
+	return command_of(header)->dump || command_of(header)->listing;
+}
+
+int nldev_dump(struct nldev_request *request, struct dump_cursor *cursor, struct reply *reply)
+{
+	const struct command *command = command_of(request->header);
+	int error = request_parse(request, false);
+
+	if (error)
+		return error;
+	reply_begin(reply, request->header, request->header->nlmsg_type, NLM_F_MULTI);
+
+	fabric_lock();
+	if (!cursor->id)
+		member_reap_dead();
+	if (command->listing)
+		error = listing_dump(command->listing, request, cursor, reply);
+	else
+		error = command->dump(request, cursor, reply);
+	fabric_unlock();
+	return finish(reply, error);
+}

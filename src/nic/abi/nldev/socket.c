@@ -1,0 +1,381 @@
+/*
+ * The program holds one end of a socket pair, and replies are written into the other while it
+ * sends. A dump makes its next page when the last is received, so no write ever has to wait.
+ */
+#include "nic/abi/nldev/socket.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "nic/abi/descriptor.h"
+#include "nic/abi/nldev/commands.h"
+#include "nic/util/private_fd.h"
+#include "nic/util/sys.h"
+
+/* What Linux's default send buffer lets through. */
+#define LARGEST_REQUEST (208 * 1024)
+/* Linux's process ids end below this bit. */
+#define PORT_SEQUENCE_SHIFT 22
+
+struct nldev_socket {
+	pthread_mutex_t lock;
+	struct private_fd kernel_end;
+	uint32_t port_id;      /* 0 until bound */
+	uint32_t options;      /* by number, those that are on */
+	bool lost_replies;     /* the program left too many unread */
+	struct nlmsghdr *dump; /* a copy of the request that is being answered */
+	struct dump_cursor cursor;
+};
+
+static const struct sockaddr_nl kernel_address = { .nl_family = AF_NETLINK };
+
+static bool has_option(const struct nldev_socket *socket, int name)
+{
+	return socket->options >> name & 1;
+}
+
+static void choose_port_id(struct nldev_socket *socket)
+{
+	static _Atomic uint32_t chosen;
+
+	if (!socket->port_id)
+		socket->port_id = getpid() + (chosen++ << PORT_SEQUENCE_SHIFT);
+}
+
+static bool deliver(struct nldev_socket *socket, const struct reply *reply)
+{
+	return syscall(SYS_sendto, socket->kernel_end.fd, reply->bytes, (size_t)reply->length,
+		       MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) >= 0;
+}
+
+static void deliver_or_lose(struct nldev_socket *socket, const struct reply *reply)
+{
+	if (!deliver(socket, reply) && !has_option(socket, NETLINK_NO_ENOBUFS))
+		socket->lost_replies = true;
+}
+
+static void continue_dump(struct nldev_socket *socket)
+{
+	struct nldev_request request = { .header = socket->dump };
+	struct dump_cursor cursor = socket->cursor;
+	struct reply reply;
+	int error = nldev_dump(&request, &cursor, &reply);
+
+	if (error) {
+		int32_t status = error == DUMP_FINISHED ? 0 : -error;
+
+		reply_begin(&reply, socket->dump, NLMSG_DONE, NLM_F_MULTI);
+		reply_append(&reply, &status, sizeof(status));
+		reply_end(&reply);
+	}
+	if (!deliver(socket, &reply))
+		return;
+	socket->cursor = cursor;
+	if (error) {
+		free(socket->dump);
+		socket->dump = NULL;
+	}
+}
+
+static int start_dump(struct nldev_socket *socket, const struct nlmsghdr *header)
+{
+	if (!nldev_can_dump(header))
+		return EINVAL;
+	if (socket->dump)
+		return EBUSY;
+	socket->dump = malloc(header->nlmsg_len);
+	if (!socket->dump)
+		return ENOBUFS;
+	memcpy(socket->dump, header, header->nlmsg_len);
+	socket->cursor = (struct dump_cursor){ 0 };
+	continue_dump(socket);
+	return 0;
+}
+
+static void acknowledge(struct nldev_socket *socket, const struct nldev_request *request, int error)
+{
+	const struct nlmsghdr *header = request->header;
+	bool capped =
+		!error || has_option(socket, NETLINK_CAP_ACK) || header->nlmsg_len > REPLY_SIZE / 2;
+	bool explained = request->explanation && has_option(socket, NETLINK_EXT_ACK);
+	int32_t status = -error;
+	struct reply reply;
+
+	reply_begin(&reply, header, NLMSG_ERROR,
+		    (capped ? NLM_F_CAPPED : 0) | (explained ? NLM_F_ACK_TLVS : 0));
+	reply_append(&reply, &status, sizeof(status));
+	reply_append(&reply, header, capped ? sizeof(*header) : header->nlmsg_len);
+	if (explained)
+		reply_put_string(&reply, NLMSGERR_ATTR_MSG, request->explanation);
+	reply_end(&reply);
+	deliver_or_lose(socket, &reply);
+}
+
+static void serve(struct nldev_socket *socket, const struct nlmsghdr *header)
+{
+	struct nldev_request request = { .header = header };
+	bool is_request =
+		(header->nlmsg_flags & NLM_F_REQUEST) && header->nlmsg_type >= NLMSG_MIN_TYPE;
+	struct reply reply;
+	int error = 0;
+
+	if (is_request && (header->nlmsg_flags & NLM_F_DUMP)) {
+		error = start_dump(socket, header);
+		if (!error)
+			return;
+	} else if (is_request) {
+		error = nldev_answer(&request, &reply);
+		if (!error)
+			deliver_or_lose(socket, &reply);
+	}
+	if (error || (header->nlmsg_flags & NLM_F_ACK))
+		acknowledge(socket, &request, error);
+}
+
+static void serve_all(struct nldev_socket *socket, char *datagram, size_t size)
+{
+	for (size_t offset = 0; offset + NLMSG_HDRLEN <= size;) {
+		struct nlmsghdr *header = (struct nlmsghdr *)(datagram + offset);
+
+		if (header->nlmsg_len < NLMSG_HDRLEN || header->nlmsg_len > size - offset)
+			return;
+		header->nlmsg_pid = socket->port_id;
+		serve(socket, header);
+		offset += NLMSG_ALIGN(header->nlmsg_len);
+	}
+}
+
+static int check_address(const void *address, socklen_t size, struct sockaddr_nl *copy)
+{
+	if (!address)
+		return EFAULT;
+	if (size < sizeof(*copy))
+		return EINVAL;
+	memcpy(copy, address, sizeof(*copy));
+	if (copy->nl_family != AF_NETLINK)
+		return EINVAL;
+	/* No notifications are ever sent, so nobody should wait for one. */
+	return copy->nl_groups ? EPERM : 0;
+}
+
+static int check_destination(const void *address, socklen_t size)
+{
+	struct sockaddr_nl destination;
+	int error = check_address(address, size, &destination);
+
+	return !error && destination.nl_pid ? ECONNREFUSED : error;
+}
+
+static int gather(const struct msghdr *message, char **datagram, size_t *size)
+{
+	char *end;
+
+	*size = 0;
+	for (size_t i = 0; i < message->msg_iovlen; i++) {
+		if (message->msg_iov[i].iov_len > LARGEST_REQUEST - *size)
+			return EMSGSIZE;
+		if (message->msg_iov[i].iov_len && !message->msg_iov[i].iov_base)
+			return EFAULT;
+		*size += message->msg_iov[i].iov_len;
+	}
+	if (!*size)
+		return ENODATA;
+	end = *datagram = malloc(*size);
+	if (!end)
+		return ENOBUFS;
+	for (size_t i = 0; i < message->msg_iovlen; i++) {
+		if (message->msg_iov[i].iov_len)
+			end = mempcpy(end, message->msg_iov[i].iov_base,
+				      message->msg_iov[i].iov_len);
+	}
+	return 0;
+}
+
+static int send_requests(struct file *file, int fd, const struct msghdr *message, int flags,
+			 size_t *done)
+{
+	struct nldev_socket *socket = file->data;
+	char *datagram;
+	int error = flags & MSG_OOB ? EOPNOTSUPP : 0;
+
+	(void)fd;
+	if (!error && message->msg_name && message->msg_namelen)
+		error = check_destination(message->msg_name, message->msg_namelen);
+	if (!error)
+		error = gather(message, &datagram, done);
+	if (error)
+		return error;
+	pthread_mutex_lock(&socket->lock);
+	choose_port_id(socket);
+	serve_all(socket, datagram, *done);
+	pthread_mutex_unlock(&socket->lock);
+	free(datagram);
+	return 0;
+}
+
+static void copy_address(void *destination, socklen_t *size, const struct sockaddr_nl *address)
+{
+	memcpy(destination, address, MIN(*size, sizeof(*address)));
+	*size = sizeof(*address);
+}
+
+static bool take_loss(struct nldev_socket *socket)
+{
+	bool lost;
+
+	pthread_mutex_lock(&socket->lock);
+	lost = socket->lost_replies;
+	socket->lost_replies = false;
+	pthread_mutex_unlock(&socket->lock);
+	return lost;
+}
+
+static int receive_reply(struct file *file, int fd, struct msghdr *message, int flags, size_t *done)
+{
+	struct nldev_socket *socket = file->data;
+	struct msghdr unnamed = { .msg_iov = message->msg_iov, .msg_iovlen = message->msg_iovlen };
+	long size;
+
+	if (take_loss(socket))
+		return ENOBUFS;
+	size = syscall(SYS_recvmsg, fd, &unnamed, flags);
+	if (size < 0)
+		return errno;
+	*done = size;
+	message->msg_flags = unnamed.msg_flags & MSG_TRUNC;
+	message->msg_controllen = 0;
+	if (message->msg_name)
+		copy_address(message->msg_name, &message->msg_namelen, &kernel_address);
+
+	pthread_mutex_lock(&socket->lock);
+	if (socket->dump && !(flags & MSG_PEEK))
+		continue_dump(socket);
+	pthread_mutex_unlock(&socket->lock);
+	return 0;
+}
+
+static int bind_socket(struct file *file, const struct sockaddr *address, socklen_t size)
+{
+	struct nldev_socket *socket = file->data;
+	struct sockaddr_nl wanted;
+	int error = check_address(address, size, &wanted);
+
+	if (error)
+		return error;
+	pthread_mutex_lock(&socket->lock);
+	if (socket->port_id && socket->port_id != wanted.nl_pid) {
+		error = EINVAL;
+	} else {
+		socket->port_id = wanted.nl_pid;
+		choose_port_id(socket);
+	}
+	pthread_mutex_unlock(&socket->lock);
+	return error;
+}
+
+static int connect_socket(struct file *file, const struct sockaddr *address, socklen_t size)
+{
+	(void)file;
+	return check_destination(address, size);
+}
+
+static int get_name(struct file *file, struct sockaddr *address, socklen_t *size)
+{
+	const struct nldev_socket *socket = file->data;
+	struct sockaddr_nl name = { .nl_family = AF_NETLINK, .nl_pid = socket->port_id };
+
+	if (!address || !size)
+		return EFAULT;
+	copy_address(address, size, &name);
+	return 0;
+}
+
+static bool is_known_option(int level, int name)
+{
+	return level == SOL_NETLINK &&
+	       (name == NETLINK_CAP_ACK || name == NETLINK_EXT_ACK || name == NETLINK_NO_ENOBUFS ||
+		name == NETLINK_GET_STRICT_CHK);
+}
+
+static int set_option(struct file *file, int level, int name, const void *value, socklen_t size)
+{
+	struct nldev_socket *socket = file->data;
+	int on = 0;
+
+	if (level == SOL_NETLINK && name == NETLINK_ADD_MEMBERSHIP)
+		return EPERM;
+	if (!is_known_option(level, name))
+		return ENOPROTOOPT;
+	if (value && size >= sizeof(on))
+		memcpy(&on, value, sizeof(on));
+	pthread_mutex_lock(&socket->lock);
+	socket->options = (socket->options & ~(1u << name)) | (on ? 1u << name : 0);
+	pthread_mutex_unlock(&socket->lock);
+	return 0;
+}
+
+static int get_option(struct file *file, int level, int name, void *value, socklen_t *size)
+{
+	int on;
+
+	if (!is_known_option(level, name))
+		return ENOPROTOOPT;
+	if (!value || !size)
+		return EFAULT;
+	if (*size < sizeof(on))
+		return EINVAL;
+	on = has_option(file->data, name);
+	memcpy(value, &on, sizeof(on));
+	*size = sizeof(on);
+	return 0;
+}
+
+static void destroy(struct nldev_socket *socket)
+{
+	private_fd_close(&socket->kernel_end);
+	free(socket->dump);
+	free(socket);
+}
+
+static void release(struct file *file)
+{
+	destroy(file->data);
+}
+
+static const struct file_ops socket_ops = {
+	.sendmsg = send_requests,
+	.recvmsg = receive_reply,
+	.bind = bind_socket,
+	.connect = connect_socket,
+	.getsockname = get_name,
+	.setsockopt = set_option,
+	.getsockopt = get_option,
+	.release = release,
+};
+
+int nldev_open(int *fd)
+{
+	struct nldev_socket *socket = calloc(1, sizeof(*socket));
+	int ends[2], error;
+
+	if (!socket)
+		return ENOMEM;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {
+		error = errno;
+		free(socket);
+		return error;
+	}
+	pthread_mutex_init(&socket->lock, NULL);
+	error = private_fd_adopt(&socket->kernel_end, ends[1]);
+	if (!error)
+		error = descriptor_install(ends[0], &socket_ops, socket);
+	if (error) {
+		sys_close(ends[0]);
+		destroy(socket);
+		return error;
+	}
+	*fd = ends[0];
+	return 0;
+}

@@ -1,0 +1,4 @@
+/* NETLINK_RDMA sockets. */
+#pragma once
+
+int nldev_open(int *fd);

@@ -1,0 +1,22 @@
+/* The rules by which QPs are bound to counter sets: by hand, or as they are initialised. */
+#pragma once
+
+#include <rdma/rdma_netlink.h>
+
+#include "nic/core/port_counters.h"
+#include "nic/fabric/counter_set.h"
+
+/* For the QP's owner, after a successful modify. Takes the fabric's lock. */
+void qp_counter_modified(struct qp_record *qp, bool named_port);
+
+/* The rest need the fabric's lock. */
+enum rdma_nl_counter_mode qp_counter_mode(const struct fabric_device *device);
+
+/* `mask` is of enum rdma_nl_counter_mask; 0 turns the automatic mode off. */
+int qp_counter_set_auto(struct fabric_device *device, uint32_t mask);
+
+int qp_counter_bind(struct fabric_device *device, uint32_t qp_number, uint32_t set_id);
+int qp_counter_bind_new(struct fabric_device *device, uint32_t qp_number, uint32_t *set_id);
+int qp_counter_unbind(struct fabric_device *device, uint32_t qp_number, uint32_t set_id);
+
+void qp_counter_read(const struct counter_set *set, struct counter_values *values);

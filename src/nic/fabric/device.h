@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
+#include "nic/fabric/counter.h"
+#include "nic/fabric/flow_entry.h"
 #include "nic/fabric/id_table.h"
 #include "nic/fabric/resource.h"
 #include "nic/fabric/stats.h"
@@ -48,6 +50,8 @@ struct fabric_device {
 
 	_Alignas(CACHE_LINE) struct stats history; /* of members that have gone */
 	struct id_table resources[RESOURCE_TYPE_COUNT];
+	struct device_flows flows;
+	struct device_counters counters;
 	struct port_counting counting;
 };
 

@@ -78,6 +78,13 @@ void *fabric_alloc(size_t size)
 	return block ? memset(block, 0, size) : NULL;
 }
 
+void *fabric_need(fabric_ref *ref, size_t size)
+{
+	if (!*ref)
+		FABRIC_SET(*ref, fabric_ref_to(fabric_alloc(size)));
+	return fabric_at(*ref);
+}
+
 void fabric_free(void *block, size_t size)
 {
 	if (block)

@@ -1,6 +1,7 @@
 #include "nic/fabric/resource.h"
 
 #include "nic/fabric/counter_set.h"
+#include "nic/fabric/flow.h"
 #include "nic/fabric/layout.h"
 #include "nic/fabric/link.h"
 #include "nic/fabric/records.h"
@@ -15,11 +16,14 @@ struct resource_class {
 };
 
 static const struct resource_class types[RESOURCE_TYPE_COUNT] = {
+	[RESOURCE_FLOW] = { .release = flow_release },
+	[RESOURCE_COUNTER] = { .release = counter_release },
+	[RESOURCE_COUNT_SHEET] = { .release = sheet_release },
 	[RESOURCE_QP] = { .first_id = FIRST_QP_NUMBER,
 			  .ids_per_device = QP_NUMBERS_PER_DEVICE,
 			  .release = counter_set_release_qp },
 	[RESOURCE_LINK_END] = { .release = link_release_end },
-	[RESOURCE_RUN] = { .first_id = NO_RUN + 1 },
+	[RESOURCE_RUN] = { .first_id = NO_RUN + 1, .release = run_release },
 };
 
 static struct id_table *table_of(enum resource_type type, unsigned int device)

@@ -9,6 +9,10 @@
 /* A dead member's resources are released in this order. */
 enum resource_type {
 	RESOURCE_CM_ID,
+	RESOURCE_SENDER,
+	RESOURCE_FLOW,
+	RESOURCE_COUNTER,
+	RESOURCE_COUNT_SHEET,
 	RESOURCE_QP,
 	RESOURCE_SRQ,
 	RESOURCE_MR,

@@ -45,3 +45,8 @@ int run_begin(uint32_t *id)
 	fabric_unlock();
 	return error;
 }
+
+void run_release(struct resource *resource)
+{
+	flow_history_clear(&container_of(resource, struct run_record, resource)->flows);
+}

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "nic/fabric/flow_history.h"
 #include "nic/fabric/resource.h"
 #include "nic/fabric/stats.h"
 
@@ -15,6 +16,7 @@ struct run_record {
 	uint32_t parent;
 	uint32_t depth;
 	struct stats history;
+	struct flow_history flows;
 };
 
 /* Starts a run inside this member's own, if it has one. */
@@ -23,3 +25,4 @@ int run_begin(uint32_t *id);
 /* These need the lock. */
 struct run_record *run_find(uint32_t id);
 bool run_contains(uint32_t outer, uint32_t inner);
+void run_release(struct resource *resource);

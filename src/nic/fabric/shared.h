@@ -47,6 +47,9 @@ void fabric_save(const void *field, size_t size);
 void *fabric_alloc(size_t size);
 void fabric_free(void *block, size_t size);
 
+/* The block that a reference in the fabric leads to, which is allocated if there is none yet. */
+void *fabric_need(fabric_ref *ref, size_t size);
+
 /* A list in the fabric. Its head is a fabric_ref to the newest node. Changes need the lock. */
 struct fabric_node {
 	fabric_ref next;

@@ -1,0 +1,66 @@
+#include "nic/fabric/flow.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "nic/fabric/flow_history.h"
+#include "nic/fabric/layout.h"
+#include "nic/util/log.h"
+
+static bool conflicts(const struct flow_entry *entry, const struct flow_description *newcomer)
+{
+	return entry->drops != newcomer->drops || (newcomer->tagged && newcomer->tag != entry->tag);
+}
+
+static struct flow_record *join_entry(struct flow_entry *entry, const struct flow_request *request)
+{
+	size_t described = flow_description_size(request->description);
+	struct flow_record *flow =
+		resource_add(RESOURCE_FLOW, request->device,
+			     offsetof(struct flow_record, description) + described);
+
+	if (!flow)
+		return NULL;
+	flow->entry = fabric_ref_to(entry);
+	flow->counter = fabric_ref_to(request->counter);
+	flow->target = request->target;
+	memcpy(&flow->description, request->description, described);
+	fabric_list_add(&entry->flows, &flow->node);
+	if (request->counter)
+		FABRIC_SET(request->counter->flows, request->counter->flows + 1);
+	return flow;
+}
+
+int flow_add(const struct flow_request *request, struct flow_record **added)
+{
+	struct device_flows *flows = &fabric->devices[request->device].flows;
+	struct flow_entry *entry;
+
+	if (resource_count(RESOURCE_FLOW, request->device) == MAX_FLOWS)
+		return nic_refuse(ENOSPC, "a device holds at most %u flows", MAX_FLOWS);
+	entry = flow_entry_get(flows, request->match);
+	if (!entry)
+		return ENOMEM;
+	if (!entry->flows) {
+		entry->drops = request->description->drops;
+		entry->tag = request->description->tag;
+	} else if (conflicts(entry, request->description)) {
+		return nic_refuse(EEXIST, "a flow with this match has another tag or fate");
+	}
+	*added = join_entry(entry, request);
+	flow_entry_put(flows, entry);
+	return *added ? 0 : ENOMEM;
+}
+
+void flow_release(struct resource *resource)
+{
+	struct flow_record *flow = container_of(resource, struct flow_record, resource);
+	struct counter_record *counter = fabric_at(flow->counter);
+
+	if (counter) {
+		FABRIC_SET(counter->flows, counter->flows - 1);
+		flow_history_add(flow);
+	}
+	fabric_list_remove(&flow->node);
+	flow_entry_put(&fabric->devices[resource->device].flows, fabric_at(flow->entry));
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -62,4 +63,10 @@ static inline int sys_mprotect(void *address, size_t size, int protection)
 static inline int sys_madvise(void *address, size_t size, int advice)
 {
 	return (int)syscall(SYS_madvise, address, size, advice);
+}
+
+/* Of the calling thread. The kernel reads and writes only the start of a sigset_t. */
+static inline void sys_sigmask(int how, const sigset_t *set, sigset_t *previous)
+{
+	syscall(SYS_rt_sigprocmask, how, set, previous, (size_t)_NSIG / 8);
 }

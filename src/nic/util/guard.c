@@ -1,0 +1,182 @@
+#include "nic/util/guard.h"
+
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include "nic/util/macros.h"
+#include "nic/util/sys.h"
+
+/* A wide load or store may be reported by the address of its aligned block. */
+#define FAULT_ADDRESS_SLACK 64
+
+enum touch_kind {
+	TOUCH_READ,
+	TOUCH_WRITE,
+	TOUCH_COMPARE_SWAP,
+	TOUCH_FETCH_ADD,
+};
+
+struct touch {
+	enum touch_kind kind;
+	void *guarded;
+	size_t size;
+	void *result;
+	const void *operand;
+};
+
+struct attempt {
+	const struct touch *touch;
+	struct attempt *interrupted;
+	sigjmp_buf escape;
+};
+
+static THREAD_LOCAL struct attempt *volatile current;
+static THREAD_LOCAL volatile bool known_unblocked;
+
+static void write_in_order(char *to, const char *from, size_t size)
+{
+	const size_t tail = sizeof(uint64_t);
+
+	if (size < tail) {
+		for (size_t i = 0; i < size; i++)
+			__atomic_store_n(&to[i], from[i], __ATOMIC_RELEASE);
+		return;
+	}
+	if (size > tail)
+		memmove(to, from, size - tail);
+	atomic_thread_fence(memory_order_release);
+	memmove(to + size - tail, from + size - tail, tail);
+}
+
+/* Not inlined, so that its variables are not those of a function that returns twice. */
+__attribute__((noinline)) static void perform(const struct touch *touch)
+{
+	const uint64_t *operand = touch->operand;
+	uint64_t *word = touch->guarded, *result = touch->result;
+
+	switch (touch->kind) {
+	case TOUCH_READ:
+		memmove(touch->result, touch->guarded, touch->size);
+		break;
+	case TOUCH_WRITE:
+		write_in_order(touch->guarded, touch->operand, touch->size);
+		break;
+	case TOUCH_COMPARE_SWAP:
+		__atomic_compare_exchange_n(word, result, *operand, false, __ATOMIC_SEQ_CST,
+					    __ATOMIC_SEQ_CST);
+		break;
+	case TOUCH_FETCH_ADD:
+		*result = __atomic_fetch_add(word, *operand, __ATOMIC_SEQ_CST);
+		break;
+	}
+}
+
+static bool attempt(const struct touch *touch)
+{
+	struct attempt this;
+
+	this.touch = touch;
+	this.interrupted = current;
+	if (sigsetjmp(this.escape, 0)) {
+		current = this.interrupted;
+		return false;
+	}
+	current = &this;
+	perform(touch);
+	current = this.interrupted;
+	return true;
+}
+
+/* The kernel ends a process that faults while the signal is blocked, handler or not. */
+__attribute__((noinline)) static bool attempt_unblocked(const struct touch *touch)
+{
+	sigset_t faults, previous;
+	bool done;
+
+	sigemptyset(&previous);
+	sigemptyset(&faults);
+	sigaddset(&faults, SIGSEGV);
+	sigaddset(&faults, SIGBUS);
+	sys_sigmask(SIG_UNBLOCK, &faults, &previous);
+	done = attempt(touch);
+	if (sigismember(&previous, SIGSEGV) || sigismember(&previous, SIGBUS))
+		sys_sigmask(SIG_SETMASK, &previous, NULL);
+	else
+		known_unblocked = true;
+	return done;
+}
+
+static bool guarded_touch(const struct touch *touch)
+{
+	return likely(known_unblocked) ? attempt(touch) : attempt_unblocked(touch);
+}
+
+bool guard_read(void *to, const void *guarded, size_t size)
+{
+	return guarded_touch(&(struct touch){ TOUCH_READ, (void *)guarded, size, to, NULL });
+}
+
+bool guard_write(void *guarded, const void *from, size_t size)
+{
+	return guarded_touch(&(struct touch){ TOUCH_WRITE, guarded, size, NULL, from });
+}
+
+bool guard_compare_swap(uint64_t *guarded, uint64_t compare, uint64_t swap, uint64_t *original)
+{
+	*original = compare;
+	return guarded_touch(
+		&(struct touch){ TOUCH_COMPARE_SWAP, guarded, sizeof(*guarded), original, &swap });
+}
+
+bool guard_fetch_add(uint64_t *guarded, uint64_t addend, uint64_t *original)
+{
+	return guarded_touch(
+		&(struct touch){ TOUCH_FETCH_ADD, guarded, sizeof(*guarded), original, &addend });
+}
+
+void guard_forget_mask(void)
+{
+	known_unblocked = false;
+}
+
+static void escape(void)
+{
+	siglongjmp(current->escape, 1);
+}
+
+/*
+ * Returning from the handler, unlike jumping out of it, has the kernel restore the signal mask,
+ * the alternate stack and the floating-point modes.
+ */
+static void resume_at_escape(ucontext_t *context)
+{
+#if defined(__x86_64__)
+	greg_t *registers = context->uc_mcontext.gregs;
+
+	/* The stack as a call instruction would leave it. */
+	registers[REG_RSP] = (greg_t)align_down(registers[REG_RSP], 16) - 8;
+	registers[REG_RIP] = (greg_t)escape;
+#elif defined(__aarch64__)
+	context->uc_mcontext.pc = (uintptr_t)escape;
+#else
+	sys_sigmask(SIG_SETMASK, &context->uc_sigmask, NULL);
+	escape();
+#endif
+}
+
+bool guard_catch(const siginfo_t *info, ucontext_t *context)
+{
+	uintptr_t address = (uintptr_t)info->si_addr, start;
+
+	/* Someone may have sent the signal, or a handler that interrupted us may have faulted. */
+	if (!current || info->si_code <= 0)
+		return false;
+	start = (uintptr_t)current->touch->guarded;
+	if (address < align_down(start, FAULT_ADDRESS_SLACK) ||
+	    address >= align_up(start + current->touch->size, FAULT_ADDRESS_SLACK))
+		return false;
+	resume_at_escape(context);
+	return true;
+}

@@ -1,0 +1,25 @@
+/*
+ * Touching memory that may vanish at any moment. Each call returns false where a plain access
+ * would raise SIGSEGV or SIGBUS, and may have done part of its work by then. They make no system
+ * call unless the thread blocks one of those signals. fault_signals_take() must come first.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+bool guard_read(void *to, const void *guarded, size_t size);
+
+/* The last bytes are stored last. */
+bool guard_write(void *guarded, const void *from, size_t size);
+
+bool guard_compare_swap(uint64_t *guarded, uint64_t compare, uint64_t swap, uint64_t *original);
+bool guard_fetch_add(uint64_t *guarded, uint64_t addend, uint64_t *original);
+
+/* Call after anything that may have blocked a signal in this thread. */
+void guard_forget_mask(void);
+
+/* For the signal handler. If one of the calls above faulted, it fails once the handler returns. */
+bool guard_catch(const siginfo_t *info, ucontext_t *context);

@@ -1,0 +1,20 @@
+/* How the wrappers of munmap() and its kin tell the engine that memory is going away. */
+#pragma once
+
+#include "nic/util/range.h"
+
+enum page_loss {
+	PAGES_DISCARDED, /* the mapping stays, and reads as new */
+	PAGES_UNMAPPED,
+};
+
+struct mapping_observer {
+	/* A call is about to affect the range. If this returns true, end() must follow the call. */
+	bool (*begin)(struct range range, enum page_loss loss);
+	/* What the call did. Only between the other two. */
+	void (*lost)(struct range range, enum page_loss loss);
+	void (*end)(void);
+};
+
+/* NULL until the process registers memory. Its functions keep errno. */
+extern const struct mapping_observer *_Atomic mapping_observer;

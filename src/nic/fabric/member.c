@@ -1,6 +1,7 @@
 #include "nic/fabric/member.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -159,4 +160,13 @@ void member_wake(struct member *member, bool urgent)
 		return;
 	if (atomic_exchange(&member->rest, MEMBER_AWAKE) != MEMBER_AWAKE)
 		futex_wake(&member->rest);
+}
+
+void member_await_invalidations(const struct member *member)
+{
+	uint64_t since = member->invalidating_since;
+
+	/* The member may have been stopped or killed at that very moment. */
+	while (since && member->invalidating_since == since && now_ns() - since < SECOND)
+		sched_yield();
 }

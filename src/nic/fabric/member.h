@@ -35,6 +35,9 @@ struct member {
 	_Alignas(CACHE_LINE) _Atomic uint32_t rest; /* enum member_rest; a futex */
 	_Atomic uint32_t link_changes;		    /* rises when a link of its opens or closes */
 
+	/* Not 0 while pages that the program has given up may still be uncounted; in ns. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t invalidating_since;
+
 	_Alignas(CACHE_LINE) stat_cell stats[][STAT_COUNT]; /* by device */
 };
 
@@ -60,6 +63,9 @@ void member_reap_dead(void);
  * of a kind that its program would not be polling for.
  */
 void member_wake(struct member *member, bool urgent);
+
+/* Call before reading page invalidations, so that they include every call that has returned. */
+void member_await_invalidations(const struct member *member);
 
 static inline void member_count(unsigned int device, enum stat_id id, uint64_t amount)
 {

@@ -46,6 +46,7 @@ const char *stat_name(enum stat_id id)
 
 static void add_member(struct stats *sum, const struct member *member, unsigned int device)
 {
+	member_await_invalidations(member);
 	for (unsigned int id = 0; id < STAT_COUNT; id++)
 		sum->values[id] += stat_read(&member->stats[device][id]);
 }

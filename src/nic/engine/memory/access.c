@@ -1,0 +1,110 @@
+#include "nic/engine/memory/access.h"
+
+#include "nic/engine/memory/paging.h"
+#include "nic/engine/memory/tracker.h"
+#include "nic/engine/memory/window.h"
+#include "nic/util/guard.h"
+
+/* The region behind a segment that passes every check, and the segment's place in the process. */
+static inline struct region *resolve(const struct accessor *who, const struct segment *segment,
+				     unsigned int rights, uint64_t *address)
+{
+	struct memory_key *key = key_check(who, segment, rights);
+	struct segment target = *segment;
+	struct region *region;
+
+	if (unlikely(key && key->kind == KEY_WINDOW))
+		key = window_translate(key, who, rights, &target) ? key_find(target.key) : NULL;
+	region = region_of(key);
+	if (region)
+		*address = region_address(region, target.address);
+	return region;
+}
+
+/* Makes sure that the device has the pages of `wanted`. A fault reaches on to `segment_end`. */
+static bool have_pages(struct region *region, struct range wanted, uint64_t segment_end, bool write)
+{
+	struct range pages = region_pages(region, wanted);
+	uint64_t missing = page_map_first_missing(&region->pages, pages, write);
+	bool resolved;
+
+	if (likely(missing == pages.end))
+		return true;
+	if (region->paging == MR_PINNED)
+		return false;
+	pages = region_pages(region, (struct range){ wanted.start, segment_end });
+	pages.start = missing;
+	tracker_leave();
+	resolved = paging_fault(region, pages, write);
+	tracker_enter();
+	return resolved;
+}
+
+/* Where the bytes are, with the tracker entered; or NULL. */
+static inline void *begin_access(const struct accessor *who, const struct segment *segment,
+				 unsigned int rights, uint32_t offset, uint32_t size, bool write)
+{
+	uint64_t address = 0;
+	struct region *region = resolve(who, segment, rights, &address);
+	struct range wanted = { address + offset, address + offset + size };
+
+	if (unlikely(!region || (uint64_t)offset + size > segment->length || !wanted.start))
+		return NULL;
+	tracker_enter();
+	if (region->complete || have_pages(region, wanted, address + segment->length, write))
+		return u64_to_pointer(wanted.start);
+	tracker_leave();
+	return NULL;
+}
+
+static bool end_access(bool succeeded)
+{
+	tracker_leave();
+	return succeeded;
+}
+
+/* InfiniBand does not look at the key of an empty segment. */
+bool memory_permits(const struct accessor *who, const struct segment *segment, unsigned int rights)
+{
+	uint64_t address;
+
+	return !segment->length || resolve(who, segment, rights, &address);
+}
+
+bool memory_read(const struct accessor *who, const struct segment *segment, unsigned int rights,
+		 uint32_t offset, void *to, uint32_t size)
+{
+	const void *from;
+
+	if (!size)
+		return memory_permits(who, segment, rights);
+	from = begin_access(who, segment, rights, offset, size, false);
+	return from && end_access(guard_read(to, from, size));
+}
+
+bool memory_write(const struct accessor *who, const struct segment *segment, unsigned int rights,
+		  uint32_t offset, const void *from, uint32_t size)
+{
+	void *to;
+
+	if (!size)
+		return memory_permits(who, segment, rights);
+	to = begin_access(who, segment, rights, offset, size, true);
+	return to && end_access(guard_write(to, from, size));
+}
+
+bool memory_atomic(const struct accessor *who, const struct segment *segment,
+		   enum work_opcode opcode, uint64_t compare, uint64_t operand, uint64_t *original)
+{
+	uint64_t *word =
+		begin_access(who, segment, IBV_ACCESS_REMOTE_ATOMIC, 0, sizeof(*word), true);
+
+	if (!word)
+		return false;
+	/* A zero-based window can put an aligned address on memory that is not. */
+	if ((uintptr_t)word % sizeof(*word))
+		return end_access(false);
+	if (opcode == WORK_COMPARE_SWAP)
+		return end_access(guard_compare_swap(word, compare, operand, original));
+	return end_access(guard_fetch_add(word, operand, original));
+}

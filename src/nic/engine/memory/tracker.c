@@ -1,0 +1,255 @@
+#include "nic/engine/memory/tracker.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+#include "nic/engine/memory/userfault.h"
+#include "nic/fabric/member.h"
+#include "nic/util/clock.h"
+#include "nic/util/log.h"
+#include "nic/util/masked_lock.h"
+#include "nic/util/thread.h"
+
+/* Other threads may keep events coming for ever. One that predates the wait is in by this time. */
+#define CATCH_UP_LIMIT (200 * MILLISECOND)
+
+struct tracker_gate tracker_gate;
+THREAD_LOCAL char tracker_visitor;
+
+/* In the order in which they are taken. */
+static pthread_mutex_t reader_lock = PTHREAD_MUTEX_INITIALIZER; /* starts and stops the reader */
+static struct masked_lock call_lock;				/* held across a wrapped call */
+static struct masked_lock table_lock;				/* the tree, and page maps */
+
+static struct interval *regions;
+static atomic_size_t region_count;
+
+static pthread_t reader;
+static bool reader_runs;
+static atomic_bool reader_should_stop;
+
+struct loss_event {
+	struct range addresses;
+	enum page_loss loss;
+};
+
+static void revoke_pages(struct region *region, struct range addresses)
+{
+	struct range common = range_common(addresses, region->extent.range);
+	uint64_t lost = page_map_revoke(&region->pages, region_pages(region, common));
+
+	/* Linux counts those of an implicit region on hidden children, where nobody sees them. */
+	if (region->paging == MR_ON_DEMAND) {
+		stat_add(&region->record->page_invalidations, lost);
+		member_count(region->key.device, STAT_PAGE_INVALIDATIONS, lost);
+	}
+}
+
+static void apply_to_region(struct interval *extent, void *argument)
+{
+	struct region *region = container_of(extent, struct region, extent);
+	const struct loss_event *event = argument;
+
+	if (region->paging == MR_PINNED && event->loss == PAGES_DISCARDED)
+		return;
+	region->complete = false;
+	revoke_pages(region, event->addresses);
+}
+
+static void apply(struct range addresses, enum page_loss loss)
+{
+	interval_visit(regions, addresses, apply_to_region,
+		       &(struct loss_event){ addresses, loss });
+}
+
+/* Reading an event lets its call return, so others must be told to wait before it is read. */
+static void read_events(void)
+{
+	tracker_gate.changes++;
+	member_self->invalidating_since = now_ns();
+	userfault_read(apply);
+	member_self->invalidating_since = 0;
+	tracker_gate.changes--;
+}
+
+static void *run_reader(void *unused)
+{
+	while (!reader_should_stop && userfault_wait()) {
+		masked_lock(&table_lock);
+		read_events();
+		masked_unlock(&table_lock);
+	}
+	/* A thread's exit discards its stack, which may be watched. */
+	masked_lock(&table_lock);
+	userfault_close();
+	masked_unlock(&table_lock);
+	return unused;
+}
+
+static void start_reader(void)
+{
+	int error;
+
+	masked_lock(&table_lock);
+	error = userfault_open();
+	masked_unlock(&table_lock);
+	if (error) {
+		nic_log("no userfaultfd (%s): memory that libc releases itself goes unnoticed",
+			strerror(error));
+		return;
+	}
+	reader_should_stop = false;
+	reader_runs = !thread_start(&reader, "rtally-pages", run_reader, NULL);
+	if (reader_runs)
+		return;
+	masked_lock(&table_lock);
+	userfault_close();
+	masked_unlock(&table_lock);
+	userfault_interrupt();
+}
+
+static void stop_reader(void)
+{
+	reader_should_stop = true;
+	userfault_interrupt();
+	pthread_join(reader, NULL);
+	reader_runs = false;
+}
+
+static bool begin_call(struct range addresses, enum page_loss loss)
+{
+	bool concerns_region;
+
+	if (!region_count)
+		return false;
+	masked_lock(&table_lock);
+	if (loss == PAGES_UNMAPPED)
+		userfault_unmapped(addresses);
+	concerns_region = interval_any_overlaps(regions, addresses);
+	masked_unlock(&table_lock);
+	if (!concerns_region)
+		return false;
+
+	/* A signal handler cannot wait for the access that it interrupted. */
+	if (tracker_gate.visitor == &tracker_visitor)
+		tracker_leave();
+	masked_lock(&call_lock);
+	tracker_gate.changes++;
+	while (tracker_gate.visitor)
+		sched_yield();
+	return true;
+}
+
+static void report_loss(struct range addresses, enum page_loss loss)
+{
+	masked_lock(&table_lock);
+	apply(addresses, loss);
+	masked_unlock(&table_lock);
+}
+
+static void end_call(void)
+{
+	tracker_gate.changes--;
+	masked_unlock(&call_lock);
+}
+
+void tracker_enter_after_changes(void)
+{
+	tracker_leave();
+	masked_lock(&call_lock);
+	masked_lock(&table_lock);
+	tracker_gate.visitor = &tracker_visitor;
+	masked_unlock(&table_lock);
+	masked_unlock(&call_lock);
+}
+
+/*
+ * Addresses are free for reuse before the event of their unmapping is read. It must not be taken
+ * for news of the memory that is there now.
+ */
+static void catch_up(void)
+{
+	uint64_t deadline = now_ns() + CATCH_UP_LIMIT;
+
+	while (userfault_is_busy() && now_ns() < deadline) {
+		read_events();
+		sched_yield();
+	}
+}
+
+void tracker_watch(struct range addresses)
+{
+	masked_lock(&table_lock);
+	catch_up();
+	userfault_watch(addresses);
+	masked_unlock(&table_lock);
+}
+
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&reader_lock, NULL);
+	masked_lock_reset(&call_lock);
+	masked_lock_reset(&table_lock);
+	tracker_gate.changes = 0;
+	tracker_leave();
+	regions = NULL;
+	region_count = 0;
+	reader_runs = false;
+	userfault_close();
+}
+
+static void start_observing(void)
+{
+	static const struct mapping_observer observer = { begin_call, report_loss, end_call };
+
+	pthread_atfork(NULL, NULL, forget_in_child);
+	mapping_observer = &observer;
+}
+
+void tracker_add(struct region *region)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, start_observing);
+	pthread_mutex_lock(&reader_lock);
+	if (!region_count++)
+		start_reader();
+	pthread_mutex_unlock(&reader_lock);
+
+	/* Nor may a wrapped call that is still under way report on the earlier memory. */
+	masked_lock(&call_lock);
+	masked_lock(&table_lock);
+	catch_up();
+	interval_insert(&regions, &region->extent);
+	if (region->paging != MR_ON_DEMAND_IMPLICIT)
+		userfault_watch(region->extent.range);
+	masked_unlock(&table_lock);
+	masked_unlock(&call_lock);
+}
+
+void tracker_remove(struct region *region)
+{
+	masked_lock(&table_lock);
+	interval_remove(&regions, &region->extent);
+	masked_unlock(&table_lock);
+
+	pthread_mutex_lock(&reader_lock);
+	if (!--region_count && reader_runs)
+		stop_reader();
+	pthread_mutex_unlock(&reader_lock);
+}
+
+void tracker_grant(struct region *region, struct range pages, bool writable)
+{
+	masked_lock(&table_lock);
+	page_map_grant(&region->pages, pages, writable);
+	masked_unlock(&table_lock);
+}
+
+void tracker_revoke(struct region *region, struct range addresses)
+{
+	masked_lock(&table_lock);
+	revoke_pages(region, addresses);
+	masked_unlock(&table_lock);
+}

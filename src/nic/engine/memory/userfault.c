@@ -1,0 +1,203 @@
+#include "nic/engine/memory/userfault.h"
+
+#include <errno.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "nic/engine/memory/host.h"
+#include "nic/util/sys.h"
+
+/*
+ * The kernel does not merge a watched mapping with a later neighbour, so each one may cost the
+ * program one of its vm.max_map_count, which is 65,530 by default.
+ */
+#define MAX_MAPPINGS 4096
+
+#define EVENT_BATCH 16
+
+static _Atomic int descriptor = -1;
+static struct stat identity;
+static void *own_page;
+
+/* Mappings that are watched or cannot be. Sorted, and disjoint. */
+static struct range known[MAX_MAPPINGS];
+static size_t known_count;
+
+/* The program may close descriptors that it does not know, and reuse their numbers. */
+static bool is_open(void)
+{
+	struct stat status;
+
+	return descriptor >= 0 && !syscall(SYS_fstat, descriptor, &status) &&
+	       status.st_dev == identity.st_dev && status.st_ino == identity.st_ino;
+}
+
+static int register_range(struct range range)
+{
+	struct uffdio_register request = {
+		.range = { range.start, range_size(range) },
+		.mode = UFFDIO_REGISTER_MODE_WP,
+	};
+
+	return sys_ioctl(descriptor, UFFDIO_REGISTER, &request) ? errno : 0;
+}
+
+static int enable_events(void)
+{
+	struct uffdio_api api = {
+		.api = UFFD_API,
+		.features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE,
+	};
+	int error;
+
+	if (sys_ioctl(descriptor, UFFDIO_API, &api) || syscall(SYS_fstat, descriptor, &identity))
+		return errno;
+	own_page = sys_mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	if (own_page == MAP_FAILED)
+		return errno;
+	error = register_range(range_of_pages((uintptr_t)own_page, 1));
+	if (error)
+		sys_munmap(own_page, getpagesize());
+	return error;
+}
+
+int userfault_open(void)
+{
+	const char *setting = getenv(USERFAULT_VARIABLE);
+	int error;
+
+	if (setting && !strcmp(setting, "0"))
+		return EPERM;
+	descriptor = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+	if (descriptor < 0)
+		return errno;
+	error = enable_events();
+	if (error) {
+		sys_close(descriptor);
+		descriptor = -1;
+	}
+	return error;
+}
+
+void userfault_close(void)
+{
+	if (is_open())
+		sys_close(descriptor);
+	descriptor = -1;
+	known_count = 0;
+}
+
+bool userfault_wait(void)
+{
+	struct pollfd events = { .fd = descriptor, .events = POLLIN };
+
+	if (!is_open())
+		return false;
+	syscall(SYS_ppoll, &events, 1UL, NULL, NULL, 0UL);
+	return true;
+}
+
+void userfault_interrupt(void)
+{
+	sys_munmap(own_page, getpagesize());
+}
+
+void userfault_read(void (*lost)(struct range range, enum page_loss loss))
+{
+	struct uffd_msg events[EVENT_BATCH];
+	ssize_t size = is_open() ? sys_read(descriptor, events, sizeof(events)) : 0;
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(events[0]); i++) {
+		struct range range = { events[i].arg.remove.start, events[i].arg.remove.end };
+
+		if (events[i].event == UFFD_EVENT_UNMAP) {
+			userfault_unmapped(range);
+			lost(range, PAGES_UNMAPPED);
+		} else if (events[i].event == UFFD_EVENT_REMOVE) {
+			lost(range, PAGES_DISCARDED);
+		}
+	}
+}
+
+/* The kernel refuses to change protections from when it commits to an event until after that. */
+bool userfault_is_busy(void)
+{
+	struct uffdio_writeprotect nothing = { .range = { (uintptr_t)own_page, getpagesize() } };
+
+	return is_open() && sys_ioctl(descriptor, UFFDIO_WRITEPROTECT, &nothing) && errno == EAGAIN;
+}
+
+static size_t first_ending_after(uint64_t address)
+{
+	size_t low = 0, high = known_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (known[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_known(struct range range)
+{
+	size_t i = first_ending_after(range.start);
+
+	for (; i < known_count && known[i].start <= range.start && !range_is_empty(range); i++)
+		range.start = known[i].end;
+	return range_is_empty(range);
+}
+
+static void remember(struct range range)
+{
+	size_t at = first_ending_after(range.start);
+
+	if (range_is_empty(range) || known_count == MAX_MAPPINGS)
+		return;
+	memmove(&known[at + 1], &known[at], (known_count++ - at) * sizeof(known[0]));
+	known[at] = range;
+}
+
+void userfault_unmapped(struct range range)
+{
+	size_t first = first_ending_after(range.start), end = first;
+	struct range below, above;
+
+	while (end < known_count && known[end].start < range.end)
+		end++;
+	if (end == first)
+		return;
+	below = (struct range){ known[first].start, range.start };
+	above = (struct range){ range.end, known[end - 1].end };
+	memmove(&known[first], &known[end], (known_count - end) * sizeof(known[0]));
+	known_count -= end - first;
+	remember(below);
+	remember(above);
+}
+
+/* Watching only a part would split the mapping, and mremap() cannot move a split one. */
+static int watch_mapping(struct range mapping, void *unused)
+{
+	(void)unused;
+	userfault_unmapped(mapping);
+	if (known_count == MAX_MAPPINGS)
+		return ENOSPC;
+	/* This fails for most files, and for what another userfaultfd watches. */
+	register_range(mapping);
+	remember(mapping);
+	return 0;
+}
+
+void userfault_watch(struct range range)
+{
+	if (known_count < MAX_MAPPINGS && !is_known(range) && is_open())
+		host_visit_mappings(range, watch_mapping, NULL);
+}

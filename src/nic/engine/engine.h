@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "nic/util/list.h"
+#include "nic/engine/timer.h"
 
 /* Counted. The first call starts the thread, which joins the attached fabric as member_self. */
 int engine_start(void);
@@ -17,29 +17,17 @@ void engine_stop(void);
 void engine_lock(void);
 void engine_unlock(void);
 
-/* The program is about to look for completions: do what is pending. Takes the lock if free. */
-void engine_poll(void);
+/*
+ * The program has looked for completions in vain: do what is pending, if the lock is free, and
+ * say whether there was anything. A thread that keeps finding nothing gives up its core.
+ */
+bool engine_poll(void);
 
-/* Says whether that look found any. A program that keeps finding none gives up its core. */
-void engine_polled(bool found);
+/* Has the thread take a turn soon after the lock is released. */
+void engine_needs_turn(void);
 
 /* One round of all pending work, doorbells included. Needs the lock. Says if there was any. */
 bool engine_turn(void);
 
 /* Whether the program has armed a completion queue, and may be blocked waiting for it. */
 void engine_await(bool more);
-
-/* Something to do later, with the lock held. list_init() its node before the first use. */
-struct timer {
-	struct list node;
-	uint64_t deadline;
-	void (*expire)(struct timer *timer);
-};
-
-void timer_start(struct timer *timer, uint64_t delay_ns);
-void timer_cancel(struct timer *timer);
-
-static inline bool timer_is_running(const struct timer *timer)
-{
-	return list_is_linked(&timer->node);
-}

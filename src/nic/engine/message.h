@@ -25,13 +25,20 @@ enum message_type {
 	MESSAGE_SILENCE,
 };
 
+enum datagram_kind {
+	DATAGRAM_UNICAST,
+	DATAGRAM_MULTICAST,
+	DATAGRAM_FURTHER_COPY, /* of a multicast packet that the port has received already */
+};
+
 /* Short, so that a small payload shares its cache line. */
 struct message {
 	struct ring_record record;
 	uint8_t type;
-	uint8_t flags;	   /* enum work_flags */
-	uint8_t transport; /* enum ibv_qp_type of the sender */
-	uint8_t attempt;   /* echoed, so that answers to an abandoned attempt can be told apart */
+	uint8_t flags;	       /* enum work_flags */
+	uint8_t transport : 4; /* enum ibv_qp_type of the sender */
+	uint8_t mtu : 4;       /* enum ibv_mtu of the sender */
+	uint8_t attempt; /* echoed, so that answers to an abandoned attempt can be told apart */
 	uint32_t destination_qp;
 	uint32_t source_qp;
 	uint32_t psn;
@@ -40,7 +47,14 @@ struct message {
 	uint32_t immediate;
 	uint64_t address;
 	uint32_t key;
-	uint32_t srq; /* XRC */
+	union {
+		uint32_t srq; /* XRC */
+		struct {
+			uint8_t kind;		/* enum datagram_kind */
+			uint8_t network_header; /* enum network_header */
+			uint8_t service_level;
+		} datagram;
+	};
 	uint8_t payload[];
 };
 

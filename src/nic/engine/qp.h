@@ -11,10 +11,11 @@
 struct engine_qp {
 	/* The driver sets these, and zeroes the rest, before engine_qp_add(). */
 	struct qp_record *record; /* gives the number, device and type */
-	uint32_t domain;	  /* the protection domain's id */
-	struct send_queue *sq;	  /* each queue may be NULL */
+	uint32_t domain;       /* the protection domain's id; of an XRC target, the XRC domain's */
+	struct send_queue *sq; /* each queue may be NULL */
 	struct receive_queue *rq;
 	struct completion_queue *send_cq, *receive_cq;
+	uint32_t user_index; /* for completions from a shared receive queue */
 	struct event_sink events;
 	bool block_multicast_loopback;
 
@@ -28,11 +29,13 @@ struct engine_qp {
 	struct list busy;	 /* among those with requests that could not be sent yet */
 	bool announced;		 /* the program posts through calls that we see */
 
+	unsigned int multicast_groups;
+
 	struct requester requester;
 	struct responder responder;
 };
 
-/* These five take the engine's lock. */
+/* These take the engine's lock. */
 int engine_qp_add(struct engine_qp *qp);
 void engine_qp_remove(struct engine_qp *qp);
 
@@ -71,11 +74,22 @@ void qp_count(struct engine_qp *qp, enum stat_id id, uint64_t amount);
 void qp_complete_send(struct engine_qp *qp, const struct work_request *work,
 		      enum ibv_wc_status status);
 
-/* Fills in whose completion it is and writes it. The caller decides whether the QP fails. */
-void qp_complete_receive(struct engine_qp *qp, struct completion *completion);
+/* Fills in whose completion it is and writes it. A failure also fails the QP. */
+void qp_complete_receive_from(struct engine_qp *qp, const struct receive_queue *queue,
+			      struct completion *completion);
+
+static inline void qp_complete_receive(struct engine_qp *qp, struct completion *completion)
+{
+	qp_complete_receive_from(qp, qp->rq, completion);
+}
 
 /* Moves the QP to the error state and flushes its queues. */
 void qp_fail(struct engine_qp *qp);
+
+/* Completes as flushed whatever is posted to the queues that have stopped. */
+bool qp_flush(struct engine_qp *qp);
+
+void qp_set_state(struct engine_qp *qp, enum ibv_qp_state state);
 
 /* Sends what can be sent now; the engine comes back for the rest. Says whether anything was. */
 bool qp_transmit(struct engine_qp *qp);
@@ -83,9 +97,14 @@ bool qp_transmit(struct engine_qp *qp);
 /* Has the engine call qp_transmit() on each turn, until it stops asking. */
 void qp_retry_later(struct engine_qp *qp);
 
+/* Brings the polling of its doorbell into line with its state. */
+void qp_review_doorbell(struct engine_qp *qp);
+
 /* For the engine's own loop. */
 bool qps_resume_busy(void);
+bool qps_are_busy(void);
 bool qps_poll_doorbells(void);
 bool qps_have_unannounced(void);
 void qps_lose_peer(struct peer peer);
 void qps_forget(void);
+void qps_forget_schedule(void);

@@ -50,6 +50,11 @@ struct receive_queue {
 	uint32_t limit; /* of a shared one: raise an event when fewer requests are left */
 	struct event_sink events;
 
+	/* An XRC queue is named by the sender, and brings its own completion queue. */
+	uint32_t number;
+	uint32_t xrc_domain;
+	struct completion_queue *cq;
+
 	uint16_t taken;
 	bool in_use; /* it has not been found empty, in vain, since it last gave a buffer */
 	uint64_t empty_since;
@@ -59,6 +64,13 @@ static inline uint16_t receive_queue_available(const struct receive_queue *queue
 {
 	return queue->ops->posted(queue) - queue->taken;
 }
+
+/* These take the lock. An XRC queue's number is below 2^24 and unique in the process. */
+int xrc_queue_add(struct receive_queue *queue);
+void xrc_queue_remove(struct receive_queue *queue);
+
+struct receive_queue *xrc_queue_find(uint32_t number);
+void xrc_queues_forget(void);
 
 /* Takes the next request, if there is one. */
 bool receive_queue_take(struct receive_queue *queue, uint16_t *position);
@@ -96,6 +108,7 @@ struct completion_queue {
 
 	uint32_t produced;
 	uint32_t last_solicited; /* `produced` after the last entry that was solicited */
+	uint32_t produced_when_notified;
 	bool overrun;
 	bool awaited; /* the program is known to have armed it */
 };

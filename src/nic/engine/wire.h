@@ -18,12 +18,13 @@ struct wire {
 	struct ring_cursor in, out;
 	struct member *member; /* at the other end */
 	struct link_end *end;
-	struct list node;	 /* among all wires */
-	struct list to_wake;	 /* among those whose member must be told of what was done */
-	bool urgent;		 /* for member_wake() */
-	uint32_t part_size;	 /* the payload of each part of a long message */
-	struct list overflow;	 /* requests that found no room yet */
-	uint64_t overflow_since; /* when the last of them made way */
+	struct list node;	  /* among all wires */
+	struct list to_wake;	  /* among those whose member must be told of what was done */
+	bool sent, urgent;	  /* for member_wake() */
+	uint32_t part_size;	  /* the payload of each part of a long message */
+	struct list overflow;	  /* requests that found no room yet */
+	uint32_t last_consumed;	  /* how far the peer had read at the last check */
+	unsigned int idle_checks; /* how many checks in a row found it no further */
 };
 
 static inline struct peer peer_of(const struct member *member)
@@ -57,8 +58,18 @@ bool wires_overflowing(void);
 /* Whether every request sent so far has been dealt with by its receiver, or has lost it. */
 bool wires_drained(void);
 
+/*
+ * A peer that has read nothing for two seconds (stopped in a debugger, say) counts as stalled,
+ * so that it cannot hold up unreliable senders for ever: wire_send_copy() then gives ENOBUFS
+ * instead of queueing, and the two questions above leave it out. Patience turns that off.
+ */
+bool wire_is_stalled(const struct wire *wire);
+void wires_be_patient(bool patient);
+
 /* For the engine's own loop. */
 bool wires_receive(void);
+bool wires_need_polling(void);
+bool wires_have_loopback_work(void);
 void wires_wake_peers(void);
 void wires_check_peers(void);
 bool wires_exist(void);

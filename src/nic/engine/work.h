@@ -8,13 +8,11 @@
 #define MAX_SEGMENTS 36
 #define MAX_MESSAGE_SIZE (UINT32_C(1) << 30)
 
-/* In place of a key, which is never 0: the bytes are in the queue itself. */
-#define KEY_INLINE 0
-
 struct segment {
 	uint64_t address;
 	uint32_t length;
 	uint32_t key;
+	bool is_inline; /* the bytes are in the queue itself, and there is no key */
 };
 
 struct buffer_list {
@@ -45,6 +43,11 @@ enum work_flags {
 	WORK_L4_CHECKSUM = 1 << 6,
 };
 
+struct atomic_operands {
+	uint64_t compare;
+	uint64_t operand; /* what to swap in, or to add */
+};
+
 struct datagram_address {
 	struct ibv_global_route route;
 	uint32_t qp_number;
@@ -72,9 +75,7 @@ struct work_request {
 	uint64_t remote_address;
 	uint32_t remote_srq; /* XRC */
 	union {
-		struct {
-			uint64_t compare, operand;
-		} atomic;
+		struct atomic_operands atomic;
 		struct datagram_address destination;
 		struct window_binding binding;
 	};

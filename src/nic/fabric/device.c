@@ -12,6 +12,8 @@
 #define FIRST_IPV4_ADDRESS 0xc6130001
 /* Room for RDMA's largest MTU, 4096, and its headers. */
 #define DEFAULT_MTU 4200
+/* What Linux leaves for the headers of a RoCE packet. */
+#define ROCE_HEADERS 96
 
 /* Locally administered; the middle spells "rtl". */
 static const uint8_t first_mac[ETH_ALEN] = { 0x02, 0x72, 0x74, 0x6c, 0x00, 0x01 };
@@ -80,4 +82,13 @@ struct fabric_device *device_by_gid(const void *gid)
 			return device_by_index(i);
 	}
 	return NULL;
+}
+
+uint32_t device_rdma_mtu(const struct fabric_device *device)
+{
+	uint32_t mtu = 4096;
+
+	while (mtu > 256 && mtu + ROCE_HEADERS > device->mtu)
+		mtu /= 2;
+	return mtu;
 }

@@ -62,6 +62,9 @@ struct fabric_device *device_by_index(unsigned int index);
 struct fabric_device *device_by_name(const char *name);
 struct fabric_device *device_by_gid(const void *gid);
 
+/* The largest RDMA payload, 256 to 4096 bytes, whose packet fits the netdev's MTU. */
+uint32_t device_rdma_mtu(const struct fabric_device *device);
+
 static inline bool gid_is_roce_v2(unsigned int gid_index)
 {
 	return gid_index == GID_LINK_LOCAL_V2 || gid_index == GID_IPV4_V2;

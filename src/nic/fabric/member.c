@@ -120,6 +120,7 @@ static void occupy(struct member *member)
 	member->pid = getpid();
 	member->run = run ? strtoul(run, NULL, 10) : NO_RUN;
 	member->rest = MEMBER_AWAKE;
+	member->link_changes = 0;
 	read_command(member->command, sizeof(member->command));
 	memset((void *)member->stats, 0, stats_size());
 	FABRIC_SET(member->joined, true);

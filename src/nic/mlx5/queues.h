@@ -27,6 +27,11 @@ struct mlx5_completion_queue {
 	uint8_t *buffer;
 	uint32_t entry_size; /* 64 or 128 */
 	__be32 *doorbell;
+	bool timestamps; /* reading the clock costs as much as the rest of an entry */
+
+	/* For the hooks. */
+	const struct ibv_cq *verbs;
+	struct mlx5_completion_queue *next_hooked;
 };
 
 /* Where a queue lies, from the driver data of the command that creates it. */

@@ -60,3 +60,15 @@ static inline void list_take_all(struct list *to, struct list *from)
 	list_append(from, to);
 	list_remove(from);
 }
+
+/* Moves all that is on `from` to the end of `to`. */
+static inline void list_append_all(struct list *to, struct list *from)
+{
+	if (list_is_empty(from))
+		return;
+	from->next->prev = to->prev;
+	to->prev->next = from->next;
+	from->prev->next = to;
+	to->prev = from->prev;
+	list_init(from);
+}

@@ -1,0 +1,65 @@
+/* Writing completions, and the events that they raise. */
+#include "nic/engine/engine.h"
+#include "nic/engine/queues.h"
+
+#define INDEX_MASK 0xffffffu
+
+static uint32_t waiting_entries(const struct completion_queue *cq)
+{
+	return (cq->produced - cq->ops->consumed(cq)) & INDEX_MASK;
+}
+
+static void notify_if_armed(struct completion_queue *cq, bool solicited)
+{
+	enum cq_arming arming = cq->ops->arming(cq);
+
+	if (arming == CQ_NOT_ARMED || (arming == CQ_ARMED_SOLICITED && !solicited))
+		return;
+	cq->ops->disarm(cq);
+	cq->produced_when_notified = cq->produced;
+	completion_queue_retire(cq);
+	cq->notify(cq->events.object);
+}
+
+bool completion_queue_push(struct completion_queue *cq, const struct completion *completion)
+{
+	bool solicited =
+		completion->status != IBV_WC_SUCCESS || (completion->flags & WORK_SOLICITED);
+
+	if (unlikely(cq->overrun))
+		return false;
+	if (unlikely(waiting_entries(cq) >= cq->capacity && !cq->ignore_overrun)) {
+		cq->overrun = true;
+		event_raise(&cq->events, IBV_EVENT_CQ_ERR);
+		return false;
+	}
+	cq->ops->write(cq, completion);
+	cq->produced++;
+	if (solicited)
+		cq->last_solicited = cq->produced;
+	if (cq->notify)
+		notify_if_armed(cq, solicited);
+	return true;
+}
+
+void completion_queue_armed(struct completion_queue *cq)
+{
+	uint32_t waiting = waiting_entries(cq);
+
+	if (!cq->notify)
+		return;
+	/* As on hardware, entries that the program has not seen count as new, but only once. */
+	if (waiting && cq->produced != cq->produced_when_notified)
+		notify_if_armed(cq, cq->produced - cq->last_solicited < waiting);
+	if (!cq->awaited && cq->ops->arming(cq) != CQ_NOT_ARMED) {
+		cq->awaited = true;
+		engine_await(true);
+	}
+}
+
+void completion_queue_retire(struct completion_queue *cq)
+{
+	if (cq->awaited)
+		engine_await(false);
+	cq->awaited = false;
+}

@@ -1,0 +1,142 @@
+/* The engine's lock, and a turn of its work. */
+#include "nic/engine/engine.h"
+
+#include <sched.h>
+
+#include "nic/engine/progress.h"
+#include "nic/engine/qp.h"
+#include "nic/engine/steering/raw.h"
+
+/* The lock is held for less time than it takes to sleep and wake. */
+#define SPINS_FOR_LOCK 200
+/* A few microseconds: longer than a round trip to a peer that has a core of its own. */
+#define IDLE_POLLS_BEFORE_YIELD 128
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic unsigned int contenders;
+static THREAD_LOCAL unsigned int idle_polls;
+
+static bool turn_needed;
+static bool program_polled;
+static unsigned int awaited_queues;
+static uint64_t next_peer_check;
+
+void engine_lock(void)
+{
+	if (likely(pthread_mutex_trylock(&lock) == 0))
+		return;
+	contenders++;
+	for (unsigned int spins = 0; pthread_mutex_trylock(&lock); spins++) {
+		if (spins == SPINS_FOR_LOCK) {
+			pthread_mutex_lock(&lock);
+			break;
+		}
+		cpu_relax();
+	}
+	contenders--;
+}
+
+void engine_lock_last(void)
+{
+	if (contenders)
+		sched_yield();
+	pthread_mutex_lock(&lock);
+}
+
+void engine_unlock(void)
+{
+	bool wake_thread = turn_needed || wires_have_loopback_work();
+	struct member *self = member_self;
+
+	turn_needed = false;
+	wires_wake_peers();
+	pthread_mutex_unlock(&lock);
+	if (wake_thread && self)
+		member_wake(self, false);
+}
+
+void engine_needs_turn(void)
+{
+	turn_needed = true;
+}
+
+/* Leaves out doorbells, which a program that polls announces itself. */
+static bool quick_turn(void)
+{
+	bool worked = wires_receive();
+
+	worked |= timers_expire();
+	worked |= qps_resume_busy();
+	return worked;
+}
+
+bool engine_turn(void)
+{
+	uint64_t now = now_ns();
+	bool worked;
+
+	if (now >= next_peer_check) {
+		next_peer_check = now + PEER_CHECK_INTERVAL;
+		wires_check_peers();
+	}
+	worked = qps_poll_doorbells();
+	worked |= quick_turn();
+	return worked;
+}
+
+bool engine_poll(void)
+{
+	bool worked = false;
+
+	if (pthread_mutex_trylock(&lock) == 0) {
+		program_polled = true;
+		worked = member_self && quick_turn();
+		engine_unlock();
+	}
+	if (worked) {
+		idle_polls = 0;
+	} else if (++idle_polls == IDLE_POLLS_BEFORE_YIELD) {
+		idle_polls = 0;
+		sched_yield();
+	}
+	return worked;
+}
+
+bool engine_program_is_polling(void)
+{
+	bool polled = program_polled;
+
+	program_polled = false;
+	return polled && !awaited_queues;
+}
+
+void engine_await(bool more)
+{
+	uint32_t dozing = MEMBER_DOZING;
+
+	awaited_queues += more ? 1 : -1;
+	/* From now on peers must wake the thread. What they sent while it dozed is done here. */
+	if (more && atomic_compare_exchange_strong(&member_self->rest, &dozing, MEMBER_ASLEEP) &&
+	    quick_turn())
+		engine_needs_turn();
+}
+
+/* The child has no thread, and the parent's queues are not its to serve. */
+static void forget_in_child(void)
+{
+	pthread_mutex_init(&lock, NULL);
+	contenders = 0;
+	turn_needed = false;
+	awaited_queues = 0;
+	progress_forget();
+	timers_forget();
+	wires_forget();
+	qps_forget();
+	xrc_queues_forget();
+	raw_forget();
+}
+
+__attribute__((constructor)) static void start_up(void)
+{
+	pthread_atfork(NULL, NULL, forget_in_child);
+}

@@ -1,0 +1,149 @@
+/* When a QP gets to send: as the program posts, as its doorbell is polled, or as room appears. */
+#include "nic/engine/qp.h"
+#include "nic/engine/steering/raw.h"
+#include "nic/engine/transport/transport.h"
+
+static struct list busy = LIST_EMPTY_AT(busy);
+static struct list unannounced = LIST_EMPTY_AT(unannounced);
+
+static bool transmit_by_type(struct engine_qp *qp)
+{
+	switch (qp->type) {
+	case IBV_QPT_RAW_PACKET:
+		return raw_transmit(qp);
+	case IBV_QPT_UD:
+		return datagram_transmit(qp);
+	default:
+		return requester_transmit(qp);
+	}
+}
+
+/* A QP in SQD finishes the requests that it has begun, and starts no more. */
+static bool drain(struct engine_qp *qp)
+{
+	bool worked;
+
+	if (!qp->attr.sq_draining)
+		return false;
+	worked = requester_has_begun(qp) && requester_transmit(qp);
+	if (qp->attr.sq_draining && !requester_has_begun(qp)) {
+		qp->attr.sq_draining = false;
+		if (qp->attr.en_sqd_async_notify)
+			event_raise(&qp->events, IBV_EVENT_SQ_DRAINED);
+	}
+	return worked;
+}
+
+bool qp_transmit(struct engine_qp *qp)
+{
+	if (!qp->sq)
+		return false;
+	if (likely(qp->attr.qp_state == IBV_QPS_RTS))
+		return transmit_by_type(qp);
+	return qp->attr.qp_state == IBV_QPS_SQD ? drain(qp) : qp_flush(qp);
+}
+
+void qp_retry_later(struct engine_qp *qp)
+{
+	if (!list_is_linked(&qp->busy))
+		list_append(&busy, &qp->busy);
+}
+
+bool qps_are_busy(void)
+{
+	return !list_is_empty(&busy);
+}
+
+bool qps_resume_busy(void)
+{
+	struct list waiting, served = LIST_EMPTY_AT(served);
+	bool worked = false;
+
+	if (likely(list_is_empty(&busy)))
+		return false;
+	list_take_all(&waiting, &busy);
+	while (!list_is_empty(&waiting)) {
+		struct engine_qp *qp = container_of(waiting.next, struct engine_qp, busy);
+
+		list_remove(&qp->busy);
+		if (!qp_transmit(qp))
+			continue;
+		worked = true;
+		if (list_is_linked(&qp->busy)) {
+			list_remove(&qp->busy);
+			list_append(&served, &qp->busy);
+		}
+	}
+	/* Those that got some room go behind those that got none. */
+	list_append_all(&busy, &served);
+	if (worked && qps_are_busy())
+		engine_needs_turn();
+	return worked;
+}
+
+void qp_review_doorbell(struct engine_qp *qp)
+{
+	list_remove(&qp->unannounced);
+	if (qp->sq && !qp->announced && qp->attr.qp_state >= IBV_QPS_RTS) {
+		list_append(&unannounced, &qp->unannounced);
+		engine_needs_turn();
+	}
+}
+
+bool qps_have_unannounced(void)
+{
+	return !list_is_empty(&unannounced);
+}
+
+bool qps_poll_doorbells(void)
+{
+	struct list waiting;
+	bool worked = false;
+
+	/* Sending may fail any QP of the process, which moves it in the list. */
+	list_take_all(&waiting, &unannounced);
+	while (!list_is_empty(&waiting)) {
+		struct engine_qp *qp = container_of(waiting.next, struct engine_qp, unannounced);
+
+		list_remove(&qp->unannounced);
+		list_append(&unannounced, &qp->unannounced);
+		if (qp->sq->ops->end(qp->sq) != qp->requester.next.position &&
+		    !list_is_linked(&qp->busy))
+			worked |= qp_transmit(qp);
+	}
+	return worked;
+}
+
+static void serve_post(struct engine_qp *qp)
+{
+	if (unlikely(!qp->announced)) {
+		qp->announced = true;
+		qp_review_doorbell(qp);
+	}
+	if (list_is_linked(&qp->busy))
+		qps_resume_busy();
+	else
+		qp_transmit(qp);
+	/* Twice: there, and back again. */
+	for (int trip = 0; trip < 2 && wires_have_loopback_work(); trip++)
+		wires_receive();
+	if (qps_are_busy())
+		engine_needs_turn();
+}
+
+void engine_qp_posted_send(uint32_t number)
+{
+	struct engine_qp *qp;
+
+	engine_lock();
+	qp = qp_find(number);
+	if (likely(qp))
+		serve_post(qp);
+	engine_unlock();
+}
+
+void qps_forget_schedule(void)
+{
+	list_init(&busy);
+	list_init(&unannounced);
+}

@@ -1,0 +1,117 @@
+/* The sending side of a reliable QP: completes work requests as their answers arrive. */
+#include "nic/engine/buffers.h"
+#include "nic/engine/transport/transport.h"
+
+static bool is_sending(const struct engine_qp *qp)
+{
+	return qp->attr.qp_state == IBV_QPS_RTS || qp->attr.qp_state == IBV_QPS_SQD;
+}
+
+/* Completes the sends and writes that end at or before `psn`. False if the QP has failed. */
+static bool acknowledge(struct engine_qp *qp, uint32_t psn)
+{
+	struct send_cursor *oldest = &qp->requester.oldest;
+	struct work_request work;
+
+	while (oldest->psn != psn && oldest->position != qp->requester.next.position) {
+		uint32_t packets;
+
+		qp->sq->ops->read(qp->sq, oldest->position, &work);
+		packets = packets_for(work.buffers.length, qp->attr.path_mtu);
+		if (work_awaits_data(&work) || packets > psn_distance(oldest->psn, psn))
+			break;
+		oldest->psn = psn_add(oldest->psn, packets);
+		requester_refill_retries(qp);
+		qp_complete_send(qp, &work, IBV_WC_SUCCESS);
+		if (unlikely(!is_sending(qp)))
+			return false;
+	}
+	return true;
+}
+
+static void take_data(struct engine_qp *qp, const struct message *message)
+{
+	struct requester *requester = &qp->requester;
+	struct send_cursor *oldest = &requester->oldest;
+	uint32_t size = message_payload_size(message);
+	const struct accessor who = qp_accessor(qp);
+	struct work_request work;
+
+	if (unlikely(message->psn != oldest->psn || !requester->answers_due))
+		return;
+	qp->sq->ops->read(qp->sq, oldest->position, &work);
+	if (unlikely(!work_awaits_data(&work) || oldest->offset + size > work.buffers.length)) {
+		qp_complete_send(qp, &work, IBV_WC_BAD_RESP_ERR);
+		return;
+	}
+	if (unlikely(!buffers_scatter(&who, &work.buffers, oldest->offset, message->payload,
+				      size))) {
+		qp_complete_send(qp, &work, IBV_WC_LOC_PROT_ERR);
+		return;
+	}
+	oldest->psn = psn_add(oldest->psn, packets_for(size, qp->attr.path_mtu));
+	oldest->offset += size;
+	requester->answers_due--;
+	requester_refill_retries(qp);
+	if (oldest->offset == work.buffers.length) {
+		requester->reads_due--;
+		qp_complete_send(qp, &work, IBV_WC_SUCCESS);
+	}
+}
+
+static void take_answer(struct engine_qp *qp, const struct message *message)
+{
+	switch (message->type) {
+	case MESSAGE_DATA:
+		take_data(qp, message);
+		break;
+	case MESSAGE_NAK_SEQUENCE:
+		requester_handle_sequence_nak(qp);
+		break;
+	case MESSAGE_NAK_NOT_READY:
+		requester_handle_rnr_nak(qp, message->immediate);
+		break;
+	case MESSAGE_NAK_INVALID:
+		requester_fail_oldest(qp, IBV_WC_REM_INV_REQ_ERR);
+		break;
+	case MESSAGE_NAK_ACCESS:
+		requester_fail_oldest(qp, IBV_WC_REM_ACCESS_ERR);
+		break;
+	case MESSAGE_NAK_OPERATION:
+		requester_fail_oldest(qp, IBV_WC_REM_OP_ERR);
+		break;
+	default:
+		break;
+	}
+}
+
+/* An ACK gives the PSN after what it covers; any other answer, the first PSN that it is about. */
+static bool answers_something(const struct requester *requester, const struct message *message)
+{
+	uint32_t in_flight = psn_distance(requester->oldest.psn, requester->next.psn);
+	uint32_t distance = psn_distance(requester->oldest.psn, message->psn);
+
+	return message->type == MESSAGE_ACK ? distance <= in_flight : distance < in_flight;
+}
+
+void requester_receive(const struct message *message)
+{
+	struct engine_qp *qp = qp_find(message->destination_qp);
+
+	if (unlikely(!qp))
+		return;
+	if (likely(message->type != MESSAGE_SILENCE))
+		packets_count_received(qp, message);
+	if (unlikely(!is_sending(qp) || message->attempt != qp->requester.attempt))
+		return;
+	if (unlikely(message->type == MESSAGE_SILENCE ||
+		     !answers_something(&qp->requester, message))) {
+		requester_note_loss(qp);
+		return;
+	}
+	if (!acknowledge(qp, message->psn))
+		return;
+	take_answer(qp, message);
+	if (qp->requester.next.position != qp->sq->ops->end(qp->sq) || qp->attr.sq_draining)
+		qp_retry_later(qp);
+}

@@ -1,0 +1,168 @@
+/* Writes libmlx5's CQEs, and reads what it says in the CQ's doorbell record. */
+#include <errno.h>
+#include <infiniband/mlx5dv.h>
+#include <string.h>
+
+#include "nic/engine/engine.h"
+#include "nic/mlx5/queues.h"
+#include "nic/util/clock.h"
+
+enum {
+	CONSUMER_DOORBELL,
+	ARMING_DOORBELL,
+};
+
+/* Arming may write any other value, zero included. */
+#define NOT_ARMED UINT32_MAX
+#define CQE_SOLICITED 0x02
+#define CQE_HAS_GRH (1u << 28)
+#define INDEX_MASK 0xffffffu
+
+static const uint8_t syndromes[] = {
+	[IBV_WC_LOC_LEN_ERR] = MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR,
+	[IBV_WC_LOC_QP_OP_ERR] = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR,
+	[IBV_WC_LOC_PROT_ERR] = MLX5_CQE_SYNDROME_LOCAL_PROT_ERR,
+	[IBV_WC_WR_FLUSH_ERR] = MLX5_CQE_SYNDROME_WR_FLUSH_ERR,
+	[IBV_WC_MW_BIND_ERR] = MLX5_CQE_SYNDROME_MW_BIND_ERR,
+	[IBV_WC_BAD_RESP_ERR] = MLX5_CQE_SYNDROME_BAD_RESP_ERR,
+	[IBV_WC_LOC_ACCESS_ERR] = MLX5_CQE_SYNDROME_LOCAL_ACCESS_ERR,
+	[IBV_WC_REM_INV_REQ_ERR] = MLX5_CQE_SYNDROME_REMOTE_INVAL_REQ_ERR,
+	[IBV_WC_REM_ACCESS_ERR] = MLX5_CQE_SYNDROME_REMOTE_ACCESS_ERR,
+	[IBV_WC_REM_OP_ERR] = MLX5_CQE_SYNDROME_REMOTE_OP_ERR,
+	[IBV_WC_RETRY_EXC_ERR] = MLX5_CQE_SYNDROME_TRANSPORT_RETRY_EXC_ERR,
+	[IBV_WC_RNR_RETRY_EXC_ERR] = MLX5_CQE_SYNDROME_RNR_RETRY_EXC_ERR,
+	[IBV_WC_REM_ABORT_ERR] = MLX5_CQE_SYNDROME_REMOTE_ABORTED_ERR,
+};
+
+static struct mlx5_completion_queue *cq_of(const struct completion_queue *engine)
+{
+	return container_of(engine, struct mlx5_completion_queue, engine);
+}
+
+static uint32_t read_doorbell(const struct completion_queue *engine, unsigned int word)
+{
+	return be32toh(__atomic_load_n(&cq_of(engine)->doorbell[word], __ATOMIC_ACQUIRE));
+}
+
+static uint32_t consumed(const struct completion_queue *engine)
+{
+	return read_doorbell(engine, CONSUMER_DOORBELL);
+}
+
+static enum cq_arming arming(const struct completion_queue *engine)
+{
+	uint32_t word = read_doorbell(engine, ARMING_DOORBELL);
+
+	if (word == NOT_ARMED)
+		return CQ_NOT_ARMED;
+	return word & MLX5_CQ_DB_REQ_NOT_SOL ? CQ_ARMED_SOLICITED : CQ_ARMED;
+}
+
+static void disarm(struct completion_queue *engine)
+{
+	__atomic_store_n(&cq_of(engine)->doorbell[ARMING_DOORBELL], NOT_ARMED, __ATOMIC_RELEASE);
+}
+
+/* The next entry, cleared but for its last byte, which still says that it is not ready. */
+static struct mlx5_cqe64 *begin_entry(const struct mlx5_completion_queue *cq)
+{
+	size_t index = cq->engine.produced & (cq->engine.capacity - 1);
+	uint8_t *entry = cq->buffer + (index + 1) * cq->entry_size - sizeof(struct mlx5_cqe64);
+
+	return memset(entry, 0, offsetof(struct mlx5_cqe64, op_own));
+}
+
+static void publish_entry(const struct mlx5_completion_queue *cq, struct mlx5_cqe64 *entry,
+			  uint8_t opcode, uint8_t flags)
+{
+	bool odd_lap = cq->engine.produced & cq->engine.capacity;
+
+	__atomic_store_n(&entry->op_own, opcode << 4 | flags | odd_lap, __ATOMIC_RELEASE);
+}
+
+static uint8_t describe_error(struct mlx5_cqe64 *entry, const struct completion *completion)
+{
+	uint8_t syndrome =
+		completion->status < ARRAY_SIZE(syndromes) ? syndromes[completion->status] : 0;
+
+	((uint8_t *)entry)[offsetof(struct mlx5_err_cqe, syndrome)] = syndrome;
+	return completion->kind == COMPLETION_SENT ? MLX5_CQE_REQ_ERR : MLX5_CQE_RESP_ERR;
+}
+
+static uint8_t describe_receipt(struct mlx5_cqe64 *entry, const struct completion *completion)
+{
+	entry->flags_rqpn = htobe32(completion->source_qp | completion->service_level << 24 |
+				    (completion->network_header ? CQE_HAS_GRH : 0));
+	if (!(completion->flags & (WORK_IMMEDIATE | WORK_REMOTE_INVALIDATE)))
+		return MLX5_CQE_RESP_SEND;
+	entry->imm_inval_pkey = htobe32(completion->immediate);
+	if (completion->kind == COMPLETION_WRITTEN)
+		return MLX5_CQE_RESP_WR_IMM;
+	return completion->flags & WORK_IMMEDIATE ? MLX5_CQE_RESP_SEND_IMM : MLX5_CQE_RESP_SEND_INV;
+}
+
+static void write_entry(struct completion_queue *engine, const struct completion *completion)
+{
+	const struct mlx5_completion_queue *cq = cq_of(engine);
+	struct mlx5_cqe64 *entry = begin_entry(cq);
+	uint8_t opcode;
+
+	entry->srqn_uidx = htobe32(completion->user_index);
+	entry->sop_drop_qpn =
+		htobe32((uint32_t)completion->driver_code << 24 | completion->qp_number);
+	entry->wqe_counter = htobe16(completion->position);
+	if (unlikely(completion->status != IBV_WC_SUCCESS)) {
+		publish_entry(cq, entry, describe_error(entry, completion), 0);
+		return;
+	}
+	entry->byte_cnt = htobe32(completion->length);
+	if (cq->timestamps)
+		entry->timestamp = htobe64(now_ns());
+	opcode = completion->kind == COMPLETION_SENT ? MLX5_CQE_REQ
+						     : describe_receipt(entry, completion);
+	publish_entry(cq, entry, opcode, completion->flags & WORK_SOLICITED ? CQE_SOLICITED : 0);
+}
+
+static void use_buffer(struct mlx5_completion_queue *cq, const struct mlx5_queue_memory *memory)
+{
+	cq->buffer = u64_to_pointer(memory->buffer);
+	cq->entry_size = memory->entry_size;
+	cq->engine.capacity = memory->entries;
+}
+
+void mlx5_completion_queue_init(struct mlx5_completion_queue *cq,
+				const struct mlx5_queue_memory *memory)
+{
+	static const struct completion_queue_ops ops = {
+		.consumed = consumed,
+		.write = write_entry,
+		.arming = arming,
+		.disarm = disarm,
+	};
+
+	cq->engine.ops = &ops;
+	cq->doorbell = u64_to_pointer(memory->doorbell_record);
+	use_buffer(cq, memory);
+	disarm(&cq->engine);
+}
+
+int mlx5_completion_queue_resize(struct mlx5_completion_queue *cq,
+				 const struct mlx5_queue_memory *memory)
+{
+	uint32_t waiting;
+	int error = EINVAL;
+
+	engine_lock();
+	waiting = (cq->engine.produced - consumed(&cq->engine)) & INDEX_MASK;
+	/* libmlx5 copies the entries before the mark, and then skips its number. */
+	if (waiting < MIN(cq->engine.capacity, memory->entries)) {
+		publish_entry(cq, begin_entry(cq), MLX5_CQE_RESIZE_CQ, 0);
+		cq->engine.produced++;
+		cq->doorbell[CONSUMER_DOORBELL] =
+			htobe32((cq->engine.produced - waiting) & INDEX_MASK);
+		use_buffer(cq, memory);
+		error = 0;
+	}
+	engine_unlock();
+	return error;
+}

@@ -1,0 +1,219 @@
+#include "nic/mlx5/hooks.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "nic/engine/qp.h"
+#include "nic/util/futex.h"
+
+#define CQ_BUCKETS 1024
+
+/* libmlx5's own functions, as first seen. Any other found in their place is left unhooked. */
+static struct ibv_context_ops stock;
+static void (*stock_wr_start)(struct ibv_qp_ex *qp);
+static int (*stock_wr_complete)(struct ibv_qp_ex *qp);
+
+typedef int start_poll_function(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
+
+/* libmlx5 picks one of several by a CQ's options, and a program uses few of them. */
+static start_poll_function *stock_start_poll[4];
+
+/* From a verbs CQ to ours, for arming. Under the engine's lock. */
+static struct mlx5_completion_queue *hooked_cqs[CQ_BUCKETS];
+
+static struct mlx5_completion_queue **find_cq(const struct ibv_cq *verbs)
+{
+	struct mlx5_completion_queue **link = &hooked_cqs[((uintptr_t)verbs >> 6) % CQ_BUCKETS];
+
+	while (*link && (*link)->verbs != verbs)
+		link = &(*link)->next_hooked;
+	return link;
+}
+
+static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
+{
+	int error = stock.post_send(qp, wr, bad_wr);
+
+	engine_qp_posted_send(qp->qp_num);
+	return error;
+}
+
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *binding)
+{
+	int error = stock.bind_mw(qp, mw, binding);
+
+	engine_qp_posted_send(qp->qp_num);
+	return error;
+}
+
+static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	int error = stock.post_recv(qp, wr, bad_wr);
+
+	engine_qp_posted_receive(qp->qp_num);
+	return error;
+}
+
+static int poll_cq(struct ibv_cq *cq, int wanted, struct ibv_wc *wc)
+{
+	int found = stock.poll_cq(cq, wanted, wc);
+
+	return found == 0 && engine_poll() ? stock.poll_cq(cq, wanted, wc) : found;
+}
+
+static int req_notify_cq(struct ibv_cq *verbs, int solicited_only)
+{
+	struct mlx5_completion_queue *cq;
+	int error;
+
+	engine_lock();
+	error = stock.req_notify_cq(verbs, solicited_only);
+	cq = *find_cq(verbs);
+	if (cq)
+		completion_queue_armed(&cq->engine);
+	engine_unlock();
+	return error;
+}
+
+static int start_poll(start_poll_function *stock_function, struct ibv_cq_ex *cq,
+		      struct ibv_poll_cq_attr *attr)
+{
+	int error = stock_function(cq, attr);
+
+	return error == ENOENT && engine_poll() ? stock_function(cq, attr) : error;
+}
+
+static int start_poll_0(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	return start_poll(stock_start_poll[0], cq, attr);
+}
+
+static int start_poll_1(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	return start_poll(stock_start_poll[1], cq, attr);
+}
+
+static int start_poll_2(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	return start_poll(stock_start_poll[2], cq, attr);
+}
+
+static int start_poll_3(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	return start_poll(stock_start_poll[3], cq, attr);
+}
+
+static int wr_complete(struct ibv_qp_ex *qp)
+{
+	int error = stock_wr_complete(qp);
+
+	engine_qp_posted_send(qp->qp_base.qp_num);
+	return error;
+}
+
+/* libmlx5 sets wr_complete anew when the QP changes state, so it is hooked from here. */
+static void wr_start(struct ibv_qp_ex *qp)
+{
+	stock_wr_start(qp);
+	if (unlikely(qp->wr_complete == stock_wr_complete))
+		qp->wr_complete = wr_complete;
+}
+
+static void hook_context(struct ibv_context_ops *ops)
+{
+	if (!stock.poll_cq)
+		stock = *ops;
+	if (ops->poll_cq != stock.poll_cq)
+		return;
+	ops->post_send = post_send;
+	ops->bind_mw = bind_mw;
+	ops->post_recv = post_recv;
+	ops->poll_cq = poll_cq;
+	ops->req_notify_cq = req_notify_cq;
+}
+
+static void hook_start_poll(struct ibv_cq_ex *cq)
+{
+	static start_poll_function *const hooks[ARRAY_SIZE(stock_start_poll)] = {
+		start_poll_0, start_poll_1, start_poll_2, start_poll_3
+	};
+
+	for (size_t i = 0; cq->start_poll && i < ARRAY_SIZE(hooks); i++) {
+		if (!stock_start_poll[i])
+			stock_start_poll[i] = cq->start_poll;
+		if (cq->start_poll == stock_start_poll[i]) {
+			cq->start_poll = hooks[i];
+			return;
+		}
+	}
+}
+
+/* A futex call reads the word, and fails where a load would raise a signal. */
+static bool is_readable(const void *address)
+{
+	const struct timespec no_time = { 0 };
+
+	return syscall(SYS_futex, address, FUTEX_WAIT_PRIVATE, 1, &no_time) == 0 ||
+	       errno == EAGAIN || errno == ETIMEDOUT;
+}
+
+/* The ABI lets a user handle be any number; it is libibverbs that makes it an address. */
+static bool is_verbs_object(uint64_t user_handle)
+{
+	struct ibv_context *const *context = u64_to_pointer(user_handle);
+
+	return is_readable(context) && *context && is_readable(*context) &&
+	       is_readable(&(*context)->abi_compat) &&
+	       (*context)->abi_compat == __VERBS_ABI_IS_EXTENDED;
+}
+
+void mlx5_hook_cq(struct mlx5_completion_queue *cq, uint64_t user_handle)
+{
+	struct ibv_cq_ex *verbs = u64_to_pointer(user_handle);
+
+	if (!is_verbs_object(user_handle))
+		return;
+	engine_lock();
+	hook_context(&verbs->context->ops);
+	hook_start_poll(verbs);
+	cq->verbs = ibv_cq_ex_to_cq(verbs);
+	*find_cq(cq->verbs) = cq;
+	engine_unlock();
+}
+
+void mlx5_unhook_cq(struct mlx5_completion_queue *cq)
+{
+	struct mlx5_completion_queue **link;
+
+	engine_lock();
+	link = find_cq(cq->verbs);
+	if (*link == cq)
+		*link = cq->next_hooked;
+	engine_unlock();
+}
+
+void mlx5_hook_qp(uint64_t user_handle)
+{
+	struct ibv_qp_ex *verbs = u64_to_pointer(user_handle);
+
+	if (!is_verbs_object(user_handle) || !verbs->wr_start)
+		return;
+	engine_lock();
+	if (!stock_wr_start) {
+		stock_wr_start = verbs->wr_start;
+		stock_wr_complete = verbs->wr_complete;
+	}
+	if (verbs->wr_start == stock_wr_start)
+		verbs->wr_start = wr_start;
+	engine_unlock();
+}
+
+static void forget_in_child(void)
+{
+	memset(hooked_cqs, 0, sizeof(hooked_cqs));
+}
+
+__attribute__((constructor)) static void start_up(void)
+{
+	pthread_atfork(NULL, NULL, forget_in_child);
+}

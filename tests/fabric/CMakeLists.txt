@@ -1,0 +1,1 @@
+add_cmocka_tests(fabric LINK nic_layers)

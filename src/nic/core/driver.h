@@ -43,6 +43,34 @@ struct pd {
 	struct pd_record *record; /* its id is the domain's number */
 };
 
+/* Memory on the adapter, which the program maps from the character device. */
+struct dm {
+	struct object object;
+	uint64_t length;
+	uint16_t page_index; /* tells the program where to map it */
+};
+
+struct mr_attr {
+	uint64_t address, length, iova;
+	uint32_t access; /* IBV_ACCESS_* */
+};
+
+struct mr {
+	struct object object;
+	struct mr_record *record; /* the driver sets its key and paging */
+	struct pd *pd;
+	struct dm *dm;
+	struct mr_attr attr;
+	struct region *region; /* the driver's; re-registration may exchange it for another */
+};
+
+struct mw {
+	struct object object;
+	struct pd *pd;
+	enum ibv_mw_type type;
+	uint32_t key; /* its first; the driver sets it */
+};
+
 struct cq {
 	struct object object;
 	struct cq_record *record;
@@ -123,6 +151,16 @@ struct driver_ops {
 	void (*detach_multicast)(struct qp *qp, const union ibv_gid *group);
 
 	/* Memory regions, windows and device memory */
+	int (*register_mr)(struct mr *mr);
+	void (*deregister_mr)(struct mr *mr);
+	int (*modify_mr)(struct mr *mr); /* to the domain and access that it now names */
+	/* Runs without the core's lock. `sges` are struct ib_uverbs_sge, perhaps unaligned. */
+	int (*advise_mr)(const struct pd *pd, uint64_t advice, bool flush, const void *sges,
+			 size_t count);
+
+	size_t mw_size;
+	int (*alloc_mw)(struct mw *mw, const struct udata *udata);
+	void (*dealloc_mw)(struct mw *mw);
 
 	/* Flows, counters, work queues and indirection tables */
 

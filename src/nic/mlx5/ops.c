@@ -1,5 +1,6 @@
 /* The driver's table of operations, for each profile. */
 #include "nic/fabric/layout.h"
+#include "nic/mlx5/memory.h"
 #include "nic/mlx5/mlx5.h"
 
 static const struct driver_ops current_ops = {
@@ -35,6 +36,13 @@ static const struct driver_ops current_ops = {
 	.query_qp = mlx5_query_qp,
 
 	/* Memory regions, windows and device memory */
+	.register_mr = mlx5_register_mr,
+	.deregister_mr = mlx5_deregister_mr,
+	.modify_mr = mlx5_modify_mr,
+	.advise_mr = mlx5_advise_mr,
+	.mw_size = sizeof(struct mlx5_mw),
+	.alloc_mw = mlx5_alloc_mw,
+	.dealloc_mw = mlx5_dealloc_mw,
 
 	/* Flows, counters, work queues and indirection tables */
 

@@ -1,5 +1,6 @@
 /* The statistics that an mlx5 device reports: its port's hardware counters, and those of a region.
  */
+#include "nic/fabric/member.h"
 #include "nic/mlx5/mlx5.h"
 
 static const struct hw_counter counters[] = {
@@ -45,6 +46,7 @@ void mlx5_fill_stat_entry_2019(const struct mr_record *mr, struct counter_values
 {
 	if (mr->paging == MR_PINNED)
 		return;
+	member_await_invalidations(member_in_slot(mr->resource.owner));
 	counter_values_add(values, "page_faults", stat_read(&mr->page_faults));
 	counter_values_add(values, "page_invalidations", stat_read(&mr->page_invalidations));
 }

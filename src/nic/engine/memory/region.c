@@ -128,7 +128,6 @@ int region_create(const struct region_request *request, struct mr_record *record
 		return error;
 	}
 	record->key = region->key.value;
-	record->length = region->key.length;
 	record->paging = region->paging;
 	*created = region;
 	return 0;

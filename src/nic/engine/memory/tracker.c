@@ -81,9 +81,7 @@ static void *run_reader(void *unused)
 		masked_unlock(&table_lock);
 	}
 	/* A thread's exit discards its stack, which may be watched. */
-	masked_lock(&table_lock);
 	userfault_close();
-	masked_unlock(&table_lock);
 	return unused;
 }
 
@@ -92,8 +90,9 @@ static void start_reader(void)
 	int error;
 
 	masked_lock(&table_lock);
-	error = userfault_open();
+	userfault_unmapped((struct range){ 0, UINT64_MAX });
 	masked_unlock(&table_lock);
+	error = userfault_open();
 	if (error) {
 		nic_log("no userfaultfd (%s): memory that libc releases itself goes unnoticed",
 			strerror(error));
@@ -103,9 +102,7 @@ static void start_reader(void)
 	reader_runs = !thread_start(&reader, "rtally-pages", run_reader, NULL);
 	if (reader_runs)
 		return;
-	masked_lock(&table_lock);
 	userfault_close();
-	masked_unlock(&table_lock);
 	userfault_interrupt();
 }
 
@@ -196,7 +193,6 @@ static void forget_in_child(void)
 	regions = NULL;
 	region_count = 0;
 	reader_runs = false;
-	userfault_close();
 }
 
 static void start_observing(void)

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "nic/engine/memory/host.h"
+#include "nic/util/private_fd.h"
 #include "nic/util/sys.h"
 
 /*
@@ -20,22 +20,12 @@
 
 #define EVENT_BATCH 16
 
-static _Atomic int descriptor = -1;
-static struct stat identity;
+static struct private_fd userfault = { -1 };
 static void *own_page;
 
 /* Mappings that are watched or cannot be. Sorted, and disjoint. */
 static struct range known[MAX_MAPPINGS];
 static size_t known_count;
-
-/* The program may close descriptors that it does not know, and reuse their numbers. */
-static bool is_open(void)
-{
-	struct stat status;
-
-	return descriptor >= 0 && !syscall(SYS_fstat, descriptor, &status) &&
-	       status.st_dev == identity.st_dev && status.st_ino == identity.st_ino;
-}
 
 static int register_range(struct range range)
 {
@@ -44,7 +34,7 @@ static int register_range(struct range range)
 		.mode = UFFDIO_REGISTER_MODE_WP,
 	};
 
-	return sys_ioctl(descriptor, UFFDIO_REGISTER, &request) ? errno : 0;
+	return sys_ioctl(userfault.fd, UFFDIO_REGISTER, &request) ? errno : 0;
 }
 
 static int enable_events(void)
@@ -55,7 +45,7 @@ static int enable_events(void)
 	};
 	int error;
 
-	if (sys_ioctl(descriptor, UFFDIO_API, &api) || syscall(SYS_fstat, descriptor, &identity))
+	if (sys_ioctl(userfault.fd, UFFDIO_API, &api))
 		return errno;
 	own_page = sys_mmap(NULL, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	if (own_page == MAP_FAILED)
@@ -69,37 +59,32 @@ static int enable_events(void)
 int userfault_open(void)
 {
 	const char *setting = getenv(USERFAULT_VARIABLE);
-	int error;
+	int fd, error;
 
 	if (setting && !strcmp(setting, "0"))
 		return EPERM;
-	descriptor = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
-	if (descriptor < 0)
+	fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+	if (fd < 0)
 		return errno;
-	error = enable_events();
-	if (error) {
-		sys_close(descriptor);
-		descriptor = -1;
-	}
+	error = private_fd_adopt(&userfault, fd);
+	if (!error)
+		error = enable_events();
+	if (error)
+		private_fd_close(&userfault);
 	return error;
 }
 
 void userfault_close(void)
 {
-	if (is_open())
-		sys_close(descriptor);
-	descriptor = -1;
-	known_count = 0;
+	private_fd_close(&userfault);
 }
 
 bool userfault_wait(void)
 {
-	struct pollfd events = { .fd = descriptor, .events = POLLIN };
+	struct pollfd events = { .fd = userfault.fd, .events = POLLIN };
 
-	if (!is_open())
-		return false;
 	syscall(SYS_ppoll, &events, 1UL, NULL, NULL, 0UL);
-	return true;
+	return !(events.revents & POLLNVAL) || events.fd != userfault.fd;
 }
 
 void userfault_interrupt(void)
@@ -110,7 +95,7 @@ void userfault_interrupt(void)
 void userfault_read(void (*lost)(struct range range, enum page_loss loss))
 {
 	struct uffd_msg events[EVENT_BATCH];
-	ssize_t size = is_open() ? sys_read(descriptor, events, sizeof(events)) : 0;
+	ssize_t size = sys_read(userfault.fd, events, sizeof(events));
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(events[0]); i++) {
 		struct range range = { events[i].arg.remove.start, events[i].arg.remove.end };
@@ -129,7 +114,8 @@ bool userfault_is_busy(void)
 {
 	struct uffdio_writeprotect nothing = { .range = { (uintptr_t)own_page, getpagesize() } };
 
-	return is_open() && sys_ioctl(descriptor, UFFDIO_WRITEPROTECT, &nothing) && errno == EAGAIN;
+	return userfault.fd >= 0 && sys_ioctl(userfault.fd, UFFDIO_WRITEPROTECT, &nothing) &&
+	       errno == EAGAIN;
 }
 
 static size_t first_ending_after(uint64_t address)
@@ -198,6 +184,6 @@ static int watch_mapping(struct range mapping, void *unused)
 
 void userfault_watch(struct range range)
 {
-	if (known_count < MAX_MAPPINGS && !is_known(range) && is_open())
+	if (known_count < MAX_MAPPINGS && !is_known(range) && userfault.fd >= 0)
 		host_visit_mappings(range, watch_mapping, NULL);
 }

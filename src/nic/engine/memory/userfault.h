@@ -3,8 +3,7 @@
  * with a userfaultfd for write protection that is never applied, so it reports events and no
  * faults. A thread that unmaps or discards such memory sleeps until its event has been read.
  *
- * Nothing here allocates. All calls but userfault_wait() and userfault_interrupt() exclude each
- * other through the caller's lock, and do nothing while there is no userfaultfd.
+ * Nothing here calls malloc().
  */
 #pragma once
 
@@ -15,14 +14,16 @@
 
 int userfault_open(void);
 
-/* Releases the threads whose events were not read. A forked child must call it too. */
+/* Releases the threads whose events were not read. */
 void userfault_close(void);
 
-/* Sleeps until there is an event. False if the program has closed the descriptor. */
+/* Sleeps until there is an event. False if the program has closed the descriptor by force. */
 bool userfault_wait(void);
 
 /* Raises an event, and returns when it is read or the descriptor is closed. Once per opening. */
 void userfault_interrupt(void);
+
+/* The rest exclude each other through the caller's lock, and are harmless while it is closed. */
 
 /* Hands over some of the waiting events, whose threads have been released by then. */
 void userfault_read(void (*lost)(struct range range, enum page_loss loss));

@@ -1,0 +1,128 @@
+/* Memory regions. */
+#include "nic/core/mr.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nic/core/context.h"
+#include "nic/util/log.h"
+
+#define REMOTE_WRITING (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
+
+/* Later than the oldest headers that we build with. */
+#define ACCESS_FLUSH (1 << 8 | 1 << 9)
+
+#define KNOWN_ACCESS                                                                               \
+	(IBV_ACCESS_LOCAL_WRITE | REMOTE_WRITING | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_MW_BIND |   \
+	 IBV_ACCESS_ZERO_BASED | IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | ACCESS_FLUSH |        \
+	 IB_UVERBS_ACCESS_OPTIONAL_RANGE)
+
+static int check_attr(const struct dm *dm, const struct mr_attr *attr)
+{
+	if (attr->access & ~KNOWN_ACCESS)
+		return nic_refuse(EINVAL, "unknown access flags in %#x", attr->access);
+	if ((attr->access & REMOTE_WRITING) && !(attr->access & IBV_ACCESS_LOCAL_WRITE))
+		return nic_refuse(EINVAL, "remote writes and atomics need local write access");
+	if (attr->access & ACCESS_FLUSH)
+		return nic_refuse(EOPNOTSUPP, "the device has no flush operation");
+	if (!dm && (attr->address ^ attr->iova) % getpagesize())
+		return nic_refuse(EINVAL, "an iova must be at its address's offset in a page");
+	if (dm && (!(attr->access & IBV_ACCESS_ZERO_BASED) || attr->address > dm->length ||
+		   attr->length > dm->length - attr->address))
+		return nic_refuse(EINVAL,
+				  "a region must be zero-based and inside its device memory");
+	return 0;
+}
+
+/* Gives `mr`, whose other fields are set, its record and its region. */
+static int start(struct mr *mr)
+{
+	const struct context *context = mr->object.context;
+	int error;
+
+	fabric_lock();
+	mr->record = context_add_record(context, RESOURCE_MR, sizeof(*mr->record));
+	if (mr->record) {
+		mr->record->pd_id = mr->pd->record->resource.id;
+		mr->record->length = mr->attr.length;
+	}
+	fabric_unlock();
+	if (!mr->record)
+		return ENOMEM;
+	error = context->ops->register_mr(mr);
+	if (error)
+		record_remove(&mr->record->resource);
+	return error;
+}
+
+static void stop(struct object *object)
+{
+	struct mr *mr = container_of(object, struct mr, object);
+
+	object->context->ops->deregister_mr(mr);
+	record_remove(&mr->record->resource);
+}
+
+static void release(struct object *object)
+{
+	struct mr *mr = container_of(object, struct mr, object);
+
+	object_unuse(&mr->pd->object);
+	if (mr->dm)
+		object_unuse(&mr->dm->object);
+}
+
+static const struct object_type mr_type = {
+	.id = UVERBS_OBJECT_MR,
+	.stop = stop,
+	.release = release,
+};
+
+int mr_register(struct pd *pd, struct dm *dm, const struct mr_attr *attr, struct mr **result)
+{
+	int error = check_attr(dm, attr);
+	struct mr *mr;
+
+	if (error)
+		return error;
+	mr = object_alloc(pd->object.context, &mr_type, sizeof(*mr));
+	if (!mr)
+		return ENOMEM;
+	mr->pd = pd;
+	mr->dm = dm;
+	mr->attr = *attr;
+	error = start(mr);
+	if (error) {
+		free(mr);
+		return error;
+	}
+	object_use(&pd->object);
+	if (dm)
+		object_use(&dm->object);
+	object_publish(&mr->object);
+	*result = mr;
+	return 0;
+}
+
+int mr_reregister(struct mr *mr, struct pd *pd, const struct mr_attr *attr, bool moves)
+{
+	struct mr changed = *mr;
+	int error;
+
+	if (mr->dm)
+		return nic_refuse(EINVAL, "a region of device memory cannot be changed");
+	changed.pd = pd;
+	changed.attr = *attr;
+	error = check_attr(NULL, attr);
+	if (!error)
+		error = moves ? start(&changed) : mr->object.context->ops->modify_mr(&changed);
+	if (error)
+		return error;
+	if (moves)
+		stop(&mr->object);
+	object_use(&pd->object);
+	object_unuse(&mr->pd->object);
+	*mr = changed;
+	mr->record->pd_id = pd->record->resource.id;
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* The driver's operations on registered memory. */
+#pragma once
+
+#include "nic/core/driver.h"
+#include "nic/engine/memory/window.h"
+
+struct mlx5_mw {
+	struct mw core;
+	struct window window;
+};
+
+/* mr.c */
+int mlx5_register_mr(struct mr *mr);
+void mlx5_deregister_mr(struct mr *mr);
+int mlx5_modify_mr(struct mr *mr);
+int mlx5_advise_mr(const struct pd *pd, uint64_t advice, bool flush, const void *sges,
+		   size_t count);
+int mlx5_alloc_mw(struct mw *mw, const struct udata *udata);
+void mlx5_dealloc_mw(struct mw *mw);

@@ -1,0 +1,89 @@
+/* Memory regions and windows, which are both keys of the engine. */
+#include <errno.h>
+#include <rdma/mlx5-abi.h>
+
+#include "nic/engine/memory/paging.h"
+#include "nic/mlx5/memory.h"
+#include "nic/util/log.h"
+
+int mlx5_register_mr(struct mr *mr)
+{
+	const struct region_request request = {
+		.domain = mr->pd->record->resource.id,
+		.access = mr->attr.access,
+		.address = mr->attr.address,
+		.length = mr->attr.length,
+		.iova = mr->attr.iova,
+	};
+
+	return region_create(&request, mr->record, &mr->region);
+}
+
+void mlx5_deregister_mr(struct mr *mr)
+{
+	region_destroy(mr->region);
+}
+
+int mlx5_modify_mr(struct mr *mr)
+{
+	return region_modify(mr->region, mr->pd->record->resource.id, mr->attr.access);
+}
+
+static struct segment segment_at(const void *sges, size_t index)
+{
+	struct ib_uverbs_sge sge;
+
+	memcpy(&sge, (const char *)sges + index * sizeof(sge), sizeof(sge));
+	return (struct segment){ .address = sge.addr, .length = sge.length, .key = sge.lkey };
+}
+
+/*
+ * Without FLUSH, Linux checks every key and leaves the rest to a worker whose failures nobody
+ * sees. Here that work is done at once too, which is one of the timings that a program must expect.
+ */
+int mlx5_advise_mr(const struct pd *pd, uint64_t advice, bool flush, const void *sges, size_t count)
+{
+	const struct accessor who = { .device = pd->object.context->device_index,
+				      .domain = pd->record->resource.id };
+	struct segment segment;
+	int error = 0;
+
+	if (advice > IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT)
+		return nic_refuse(EOPNOTSUPP, "unknown advice %ju", (uintmax_t)advice);
+	for (size_t i = 0; i < count && !flush && !error; i++) {
+		segment = segment_at(sges, i);
+		error = paging_check_advice(&who, &segment, advice);
+	}
+	for (size_t i = 0; i < count && !error; i++) {
+		segment = segment_at(sges, i);
+		error = paging_prefetch(&who, &segment, advice);
+		if (!flush)
+			error = 0;
+	}
+	return error;
+}
+
+static struct window *window_of(struct mw *mw)
+{
+	return &container_of(mw, struct mlx5_mw, core)->window;
+}
+
+int mlx5_alloc_mw(struct mw *mw, const struct udata *udata)
+{
+	struct mlx5_ib_alloc_mw request;
+	int error;
+
+	udata_read(udata, &request, sizeof(request));
+	if (request.comp_mask || request.reserved1 || request.reserved2 ||
+	    !udata_ends_at(udata, sizeof(request)))
+		return nic_refuse(EOPNOTSUPP, "unknown driver data for a window");
+	error = window_add(window_of(mw), mw->object.context->device_index,
+			   mw->pd->record->resource.id, mw->type);
+	mw->key = window_of(mw)->key.value;
+	return error;
+}
+
+void mlx5_dealloc_mw(struct mw *mw)
+{
+	window_remove(window_of(mw));
+}

@@ -102,6 +102,147 @@ int rtally_tally_read_total(struct rtally_tally *tally, struct rtally_count *cou
 
 void rtally_tally_stop(struct rtally_tally *tally);
 
+/*
+ * Statistics
+ *
+ * A reader takes snapshots of any vendor's devices, through sysfs and RDMA netlink. A snapshot
+ * is a list of records of each kind, ordered by device and number; a record has fields and named
+ * counters. Whatever could not be read is absent, never zero. Records and strings live as long as
+ * their snapshot. Strings come from other programs and may hold any byte but NUL.
+ */
+
+struct rtally_reader;
+struct rtally_snapshot;
+struct rtally_record;
+
+enum rtally_kind {
+	RTALLY_KIND_DEVICE = 1 << 0, /* with the counters that belong to no port */
+	RTALLY_KIND_PORT = 1 << 1,   /* its counters include those of its QP sets */
+	RTALLY_KIND_QP = 1 << 2,
+	RTALLY_KIND_QP_SET = 1 << 3, /* counters shared by the QPs that are bound to them */
+	RTALLY_KIND_MR = 1 << 4,     /* an on-demand region has page counters */
+};
+
+enum rtally_number {
+	RTALLY_NUMBER_PORT,
+	RTALLY_NUMBER_ID,	   /* the QP's, set's or region's number */
+	RTALLY_NUMBER_PID,	   /* absent for the kernel's objects */
+	RTALLY_NUMBER_TID,	   /* the creating thread, which the kernel calls the pid */
+	RTALLY_NUMBER_LENGTH,	   /* of a region, in bytes */
+	RTALLY_NUMBER_REMOTE_QP,   /* of a connected QP */
+	RTALLY_NUMBER_QP_SET,	   /* the set that a QP is bound to */
+	RTALLY_NUMBER_QPS,	   /* how many are bound to a set */
+	RTALLY_NUMBER_AUTO_BY,	   /* of a port in auto mode: enum rtally_auto_by */
+	RTALLY_NUMBER_LIFESPAN_MS, /* for how long sysfs caches a port's hardware counters */
+};
+
+enum rtally_text {
+	RTALLY_TEXT_DEVICE,
+	RTALLY_TEXT_OWNER, /* a process's name, or a kernel module's in brackets */
+	RTALLY_TEXT_TYPE,  /* "RC", "UD"... for a QP or set; "explicit" or "implicit" paging */
+	RTALLY_TEXT_STATE, /* of a port or QP */
+	RTALLY_TEXT_MODE,  /* of a set, or of a port if sets were read: "none", "auto", "manual" */
+	/* Of a port: */
+	RTALLY_TEXT_PHYSICAL_STATE,
+	RTALLY_TEXT_LINK_LAYER,
+	RTALLY_TEXT_LINK_WIDTH,
+	RTALLY_TEXT_LINK_SPEED,
+	RTALLY_TEXT_NETDEV,
+	RTALLY_TEXT_PCI_ADDRESS,
+	RTALLY_TEXT_PARENT, /* a virtual function's physical one; "" if that is out of sight */
+};
+
+/* `sysfs` is NULL for this machine, or a tree to read in place of /sys, without netlink. */
+int rtally_reader_create(const char *sysfs, struct rtally_reader **reader);
+void rtally_reader_destroy(struct rtally_reader *reader);
+
+/*
+ * A pattern is a name or a shell wildcard. Once one is included, only included devices are read.
+ * An excluded device is never opened.
+ */
+int rtally_reader_include(struct rtally_reader *reader, const char *pattern);
+int rtally_reader_exclude(struct rtally_reader *reader, const char *pattern);
+
+/*
+ * Reads the devices and the records of `kinds`, a mask of enum rtally_kind. What goes wrong on the
+ * way becomes a problem of the snapshot. Fails with ENOMEM, or EINVAL for an unknown kind.
+ */
+int rtally_snapshot_take(const struct rtally_reader *reader, unsigned int kinds,
+			 struct rtally_snapshot **snapshot);
+void rtally_snapshot_destroy(struct rtally_snapshot *snapshot);
+
+/* When it was taken, on CLOCK_MONOTONIC. */
+double rtally_snapshot_seconds(const struct rtally_snapshot *snapshot);
+
+/* One line for each thing that could not be read; NULL past the last. */
+const char *rtally_snapshot_problem(const struct rtally_snapshot *snapshot, size_t index);
+
+/* False if records of that kind may be missing because listing them failed. */
+bool rtally_snapshot_is_complete(const struct rtally_snapshot *snapshot, enum rtally_kind kind);
+
+size_t rtally_snapshot_count(const struct rtally_snapshot *snapshot, enum rtally_kind kind);
+
+/* NULL past the last. */
+const struct rtally_record *rtally_snapshot_record(const struct rtally_snapshot *snapshot,
+						   enum rtally_kind kind, size_t index);
+
+/* The same object as a record of another snapshot, or NULL. */
+const struct rtally_record *rtally_snapshot_find(const struct rtally_snapshot *snapshot,
+						 const struct rtally_record *record);
+
+/* False, or NULL, if the field is absent. */
+bool rtally_record_number(const struct rtally_record *record, enum rtally_number field,
+			  uint64_t *value);
+const char *rtally_record_text(const struct rtally_record *record, enum rtally_text field);
+
+/* The set that a QP is bound to, if sets were read; or NULL. */
+const struct rtally_record *rtally_record_qp_set(const struct rtally_record *qp);
+
+/* Gives a counter's name, or NULL past the last, and its raw value. */
+const char *rtally_record_counter(const struct rtally_record *record, size_t index,
+				  uint64_t *value);
+bool rtally_record_find_counter(const struct rtally_record *record, const char *name,
+				uint64_t *value);
+
+/*
+ * How much a counter rose between two records of one object, allowing for a 32-bit wrap. False if
+ * that is unknown: either record lacks the counter, it was reset, or it jumped beyond belief.
+ */
+bool rtally_record_increase(const struct rtally_record *earlier, const struct rtally_record *later,
+			    const char *name, uint64_t *increase);
+
+enum rtally_traffic {
+	RTALLY_TRAFFIC_RX_BYTES,
+	RTALLY_TRAFFIC_TX_BYTES,
+	RTALLY_TRAFFIC_RX_PACKETS,
+	RTALLY_TRAFFIC_TX_PACKETS,
+};
+
+/*
+ * Names the counter in which this record's vendor keeps that traffic, or gives NULL. Its value
+ * times `unit` is bytes or packets.
+ */
+const char *rtally_record_traffic(const struct rtally_record *record, enum rtally_traffic traffic,
+				  unsigned int *unit);
+
+/* What an error counter means, in one line. NULL for any other counter, or an unknown one. */
+const char *rtally_explain_error_counter(const char *name);
+
+/*
+ * Binding QPs to counter sets needs CAP_NET_ADMIN on a real adapter. These give ENODEV for an
+ * unknown device, and otherwise the kernel's errno.
+ */
+enum rtally_auto_by {
+	RTALLY_AUTO_BY_TYPE = 1 << 0,
+	RTALLY_AUTO_BY_PID = 1 << 1,
+};
+
+/* New QPs that are alike in `by`, a mask of enum rtally_auto_by, share a set. 0 turns this off. */
+int rtally_qp_set_auto(const char *device, uint32_t port, unsigned int by);
+int rtally_qp_set_create(const char *device, uint32_t port, uint32_t qp, uint32_t *set);
+int rtally_qp_set_bind(const char *device, uint32_t port, uint32_t qp, uint32_t set);
+int rtally_qp_set_unbind(const char *device, uint32_t port, uint32_t qp, uint32_t set);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,25 @@
+/* Small files and folders of sysfs and procfs, below an open folder. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct names {
+	char **items;
+	size_t count;
+};
+
+/* Gives a descriptor, or -1 and errno. */
+int folder_open(int parent, const char *path);
+
+/* The entries in the order of strverscmp, without hidden ones. Empty on failure. */
+int folder_list(int parent, const char *path, struct names *names);
+
+int names_add(struct names *names, const char *name);
+void names_free(struct names *names);
+
+/* As much of the file as fits, without its last newline. */
+int file_read(int folder, const char *path, char *text, size_t size);
+
+/* Accepts decimal digits, or hexadecimal ones after 0x, and blanks around them. */
+int parse_counter(const char *text, uint64_t *value);

@@ -1,0 +1,238 @@
+/* Reads a device's ports and counters from sysfs, where any file or folder may be missing. */
+#include "lib/stats/files.h"
+#include "lib/stats/scan.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TEXT_SIZE 128
+
+/* The first GIDs are the port's own netdev's; later ones may be a VLAN's. */
+#define NETDEV_GIDS 4
+
+static void complain(struct scan *scan, unsigned int lost_kinds, const char *folder,
+		     const char *file, const char *reason)
+{
+	snapshot_add_problem(scan->snapshot, lost_kinds,
+			     snapshot_string(scan->snapshot, "%s/%s%s%s: %s", scan->device, folder,
+					     *file ? "/" : "", file, reason));
+}
+
+static bool list(struct scan *scan, unsigned int kind, const char *folder, struct names *names)
+{
+	int err = folder_list(scan->folder, folder, names);
+
+	if (err && err != ENOENT)
+		complain(scan, kind, folder, "", strerror(err));
+	return !err;
+}
+
+void scan_add_hardware_counter(struct scan *scan, struct rtally_record *port, const char *name,
+			       uint64_t value)
+{
+	uint64_t unused;
+	bool taken = rtally_record_find_counter(port, name, &unused);
+
+	record_add_counter(scan->snapshot, port,
+			   snapshot_string(scan->snapshot, "%s%s", taken ? "hw_" : "", name),
+			   value);
+}
+
+static void read_counters(struct scan *scan, struct rtally_record *record, const char *folder)
+{
+	struct names files;
+	int fd;
+
+	if (!list(scan, 0, folder, &files))
+		return;
+	fd = folder_open(scan->folder, folder);
+	for (size_t i = 0; i < files.count; i++) {
+		const char *name = files.items[i];
+		char text[TEXT_SIZE];
+		uint64_t value;
+		int err;
+
+		/* A setting that lives among the counters. */
+		if (!strcmp(name, "lifespan"))
+			continue;
+		err = file_read(fd, name, text, sizeof(text));
+		if (err)
+			complain(scan, 0, folder, name, strerror(err));
+		else if (parse_counter(text, &value))
+			complain(scan, 0, folder, name,
+				 snapshot_string(scan->snapshot, "'%s' is not a count", text));
+		else
+			scan_add_hardware_counter(scan, record, name, value);
+	}
+	if (fd >= 0)
+		close(fd);
+	names_free(&files);
+}
+
+static bool read_port_file(const struct scan *scan, unsigned int port, const char *file, char *text)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "ports/%u/%s", port, file);
+	return !file_read(scan->folder, path, text, TEXT_SIZE) && *text;
+}
+
+static const char *port_text(struct scan *scan, unsigned int port, const char *file)
+{
+	char text[TEXT_SIZE];
+
+	if (!read_port_file(scan, port, file, text))
+		return NULL;
+	return snapshot_string(scan->snapshot, "%s", text);
+}
+
+/* Turns "5: LinkUp" into LINK_UP, as rdma(8) spells it. */
+static const char *port_state(struct scan *scan, unsigned int port, const char *file)
+{
+	char text[TEXT_SIZE], state[2 * TEXT_SIZE];
+	const char *words;
+	size_t length = 0;
+
+	if (!read_port_file(scan, port, file, text))
+		return NULL;
+	words = strstr(text, ": ");
+	words = words ? words + 2 : text;
+	for (const unsigned char *c = (const unsigned char *)words; *c; c++) {
+		if (length && isupper(*c) && islower(c[-1]))
+			state[length++] = '_';
+		state[length++] = *c == ' ' ? '_' : toupper(*c);
+	}
+	return snapshot_string(scan->snapshot, "%.*s", (int)length, state);
+}
+
+/* The kernel gives it only inside the rate: "100 Gb/sec (4X EDR)". */
+static const char *port_width(struct scan *scan, const char *rate)
+{
+	const char *width = rate ? strchr(rate, '(') : NULL;
+
+	if (!width)
+		return NULL;
+	return snapshot_string(scan->snapshot, "%.*s", (int)strcspn(width + 1, " )"), width + 1);
+}
+
+static const char *port_netdev(struct scan *scan, unsigned int port)
+{
+	const char *netdev = NULL;
+
+	for (unsigned int gid = 0; gid < NETDEV_GIDS && !netdev; gid++) {
+		char file[32];
+
+		snprintf(file, sizeof(file), "gid_attrs/ndevs/%u", gid);
+		netdev = port_text(scan, port, file);
+	}
+	return netdev;
+}
+
+static void read_port(struct scan *scan, const struct rtally_record *device, unsigned int number)
+{
+	struct rtally_record port = record_start(scan->snapshot, RTALLY_KIND_PORT, scan->device);
+	const char **texts = port.texts;
+	char path[64], text[TEXT_SIZE];
+	uint64_t lifespan;
+
+	record_set(&port, RTALLY_NUMBER_PORT, number);
+	texts[RTALLY_TEXT_STATE] = port_state(scan, number, "state");
+	texts[RTALLY_TEXT_PHYSICAL_STATE] = port_state(scan, number, "phys_state");
+	texts[RTALLY_TEXT_LINK_LAYER] = port_text(scan, number, "link_layer");
+	texts[RTALLY_TEXT_LINK_SPEED] = port_text(scan, number, "rate");
+	texts[RTALLY_TEXT_LINK_WIDTH] = port_width(scan, texts[RTALLY_TEXT_LINK_SPEED]);
+	texts[RTALLY_TEXT_NETDEV] = port_netdev(scan, number);
+	texts[RTALLY_TEXT_PCI_ADDRESS] = device->texts[RTALLY_TEXT_PCI_ADDRESS];
+	texts[RTALLY_TEXT_PARENT] = device->texts[RTALLY_TEXT_PARENT];
+	if (read_port_file(scan, number, "hw_counters/lifespan", text) &&
+	    !parse_counter(text, &lifespan))
+		record_set(&port, RTALLY_NUMBER_LIFESPAN_MS, lifespan);
+
+	snprintf(path, sizeof(path), "ports/%u/counters", number);
+	read_counters(scan, &port, path);
+	/* Netlink is never cached, takes one request, and alone has the optional counters. */
+	snprintf(path, sizeof(path), "ports/%u/hw_counters", number);
+	if (!scan->on_netlink || !scan_netlink_counters(scan, &port))
+		read_counters(scan, &port, path);
+	if (scan->on_netlink && scan->kinds & RTALLY_KIND_QP_SET)
+		scan_qp_mode(scan, &port);
+	snapshot_add_record(scan->snapshot, &port);
+}
+
+static void read_ports(struct scan *scan, const struct rtally_record *device)
+{
+	size_t first = rtally_snapshot_count(scan->snapshot, RTALLY_KIND_PORT);
+	struct names ports;
+	uint64_t number;
+
+	if (!list(scan, RTALLY_KIND_PORT, "ports", &ports))
+		return;
+	for (size_t i = 0; i < ports.count; i++) {
+		if (!parse_counter(ports.items[i], &number) && number <= UINT_MAX)
+			read_port(scan, device, number);
+	}
+	snapshot_sort(scan->snapshot, RTALLY_KIND_PORT, first);
+	names_free(&ports);
+}
+
+static const char *pci_address(struct scan *scan)
+{
+	static const char label[] = "PCI_SLOT_NAME=";
+	char text[PATH_MAX];
+	const char *address;
+	ssize_t length;
+
+	file_read(scan->folder, "device/uevent", text, sizeof(text));
+	address = strstr(text, label);
+	if (address) {
+		address += strlen(label);
+		return snapshot_string(scan->snapshot, "%.*s", (int)strcspn(address, "\n"),
+				       address);
+	}
+
+	/* A copied tree may keep the link and not what it leads to. */
+	length = readlinkat(scan->folder, "device", text, sizeof(text) - 1);
+	if (length < 0)
+		return NULL;
+	text[length] = '\0';
+	address = basename(text);
+	if (!strchr(address, ':') || address[strspn(address, "0123456789abcdef:.")])
+		return NULL;
+	return snapshot_string(scan->snapshot, "%s", address);
+}
+
+static const char *physical_function(struct scan *scan)
+{
+	const char *parent = "";
+	struct names names;
+	char target;
+
+	if (readlinkat(scan->folder, "device/physfn", &target, sizeof(target)) < 0)
+		return NULL;
+	folder_list(scan->folder, "device/physfn/infiniband", &names);
+	if (names.count)
+		parent = snapshot_string(scan->snapshot, "%s", names.items[0]);
+	names_free(&names);
+	return parent;
+}
+
+void scan_sysfs(struct scan *scan)
+{
+	struct rtally_record device =
+		record_start(scan->snapshot, RTALLY_KIND_DEVICE, scan->device);
+
+	if (scan->kinds & (RTALLY_KIND_DEVICE | RTALLY_KIND_PORT)) {
+		device.texts[RTALLY_TEXT_PCI_ADDRESS] = pci_address(scan);
+		device.texts[RTALLY_TEXT_PARENT] = physical_function(scan);
+	}
+	if (scan->kinds & RTALLY_KIND_DEVICE)
+		read_counters(scan, &device, "hw_counters");
+	snapshot_add_record(scan->snapshot, &device);
+	if (scan->kinds & RTALLY_KIND_PORT)
+		read_ports(scan, &device);
+}

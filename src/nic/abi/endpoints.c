@@ -6,11 +6,13 @@
 
 #include "nic/abi/descriptor.h"
 #include "nic/abi/nldev/socket.h"
+#include "nic/abi/uverbs/file.h"
 #include "nic/fabric/attach.h"
 #include "nic/fabric/device.h"
 #include "nic/util/sys.h"
 
 const struct char_device char_devices[] = {
+	{ "uverbs", true, UVERBS_MAJOR, UVERBS_FIRST_MINOR, uverbs_open },
 	{ 0 },
 };
 

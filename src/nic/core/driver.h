@@ -17,6 +17,8 @@
 #include "nic/fabric/records.h"
 #include "nic/util/list.h"
 
+#define GID_TABLE_LENGTH 255
+
 /* One open character device. It is a verbs context once it has been started. */
 struct context {
 	const struct driver_ops *ops;
@@ -71,6 +73,9 @@ struct mw {
 	uint32_t key; /* its first; the driver sets it */
 };
 
+/* All vectors behave alike; programs that spread their CQs over several find some. */
+#define COMPLETION_VECTORS 8
+
 struct cq {
 	struct object object;
 	struct cq_record *record;
@@ -79,11 +84,19 @@ struct cq {
 	uint32_t flags;	  /* enum ib_uverbs_ex_create_cq_flags */
 };
 
+struct xrcd {
+	struct object object;
+	struct xrcd_record *domain;
+};
+
 struct srq {
 	struct object object;
 	struct srq_record *record;
 	struct pd *pd;
+	struct xrcd *xrcd; /* these two only for XRC */
+	struct cq *cq;
 	struct event_source events;
+	uint32_t number;	  /* set by the driver */
 	struct ibv_srq_attr attr; /* asked for; the driver sets what it gave */
 };
 
@@ -91,6 +104,7 @@ struct qp {
 	struct object object;
 	struct qp_record *record; /* has its number, state and port */
 	struct pd *pd;
+	struct xrcd *xrcd; /* of an XRC target, which has neither PD nor queues */
 	struct cq *send_cq, *receive_cq;
 	struct srq *srq;
 	struct object *rwq_table; /* of an RSS QP, which has no queues */
@@ -104,6 +118,11 @@ struct qp {
 /* What a driver adds to an object's line in `rdma resource`. */
 struct driver_detail {
 	const char *name, *value;
+};
+
+struct ah {
+	struct object object;
+	struct pd *pd;
 };
 
 /* An empty slot removes the methods that need it. */

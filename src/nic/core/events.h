@@ -24,6 +24,8 @@ void event_queue_put(struct event_queue *queue);
 /* The program has closed its end: later events are dropped. Puts the caller's reference. */
 void event_queue_close(struct event_queue *queue);
 
+enum event_queue_kind event_queue_kind(const struct event_queue *queue);
+
 /* An object's place in a queue. */
 struct event_source {
 	struct event_queue *queue;

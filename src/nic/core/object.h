@@ -10,6 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Linux leaves these to each driver, so they have no UVERBS_OBJECT_* number. */
+#define OBJECT_DOORBELL_PAGE UINT16_MAX
+
 struct context;
 struct object;
 
@@ -49,6 +52,9 @@ static inline bool object_is_inherited(const struct object *object)
 void *object_alloc(struct context *context, const struct object_type *type, size_t size);
 void object_publish(struct object *object);
 
+/* Releases and frees one that was never published. */
+void object_discard(struct object *object);
+
 /* ENOENT: no such handle. EINVAL: another type. EIO: inherited. */
 int object_find(struct context *context, uint16_t type, uint64_t handle, struct object **object);
 
@@ -65,4 +71,6 @@ int object_retire(struct object *object);
 
 /* Destroys every object of a context, users first. */
 void objects_destroy_all(struct context *context);
-int objects_revive(struct context *context);
+
+/* One that cannot be revived stays inherited. */
+void objects_revive(struct context *context);

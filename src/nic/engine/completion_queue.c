@@ -4,7 +4,7 @@
 
 #define INDEX_MASK 0xffffffu
 
-static uint32_t waiting_entries(const struct completion_queue *cq)
+uint32_t completion_queue_waiting(const struct completion_queue *cq)
 {
 	return (cq->produced - cq->ops->consumed(cq)) & INDEX_MASK;
 }
@@ -28,7 +28,7 @@ bool completion_queue_push(struct completion_queue *cq, const struct completion 
 
 	if (unlikely(cq->overrun))
 		return false;
-	if (unlikely(waiting_entries(cq) >= cq->capacity && !cq->ignore_overrun)) {
+	if (unlikely(completion_queue_waiting(cq) >= cq->capacity && !cq->ignore_overrun)) {
 		cq->overrun = true;
 		event_raise(&cq->events, IBV_EVENT_CQ_ERR);
 		return false;
@@ -44,7 +44,7 @@ bool completion_queue_push(struct completion_queue *cq, const struct completion 
 
 void completion_queue_armed(struct completion_queue *cq)
 {
-	uint32_t waiting = waiting_entries(cq);
+	uint32_t waiting = completion_queue_waiting(cq);
 
 	if (!cq->notify)
 		return;

@@ -113,6 +113,9 @@ struct completion_queue {
 	bool awaited; /* the program is known to have armed it */
 };
 
+/* How many entries the program has yet to take. */
+uint32_t completion_queue_waiting(const struct completion_queue *cq);
+
 /* Returns false if the queue has overrun; the caller's queue then fails too. */
 bool completion_queue_push(struct completion_queue *cq, const struct completion *completion);
 

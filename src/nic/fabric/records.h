@@ -25,6 +25,12 @@ struct pd_record {
 	_Atomic uint32_t users;
 };
 
+struct xrcd_record {
+	struct resource resource;
+	uint32_t handles;
+	uint64_t file_device, inode; /* of the file that names it, or 0 */
+};
+
 struct cq_record {
 	struct resource resource;
 	uint32_t context_id;

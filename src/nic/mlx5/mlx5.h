@@ -14,6 +14,8 @@
 #define MLX5_MAX_RECEIVE_WQE_SIZE 512
 #define MLX5_MAX_SGES 30
 #define MLX5_MAX_SRQ_SGES 31
+#define MLX5_MAX_CQ_PERIOD_US 4095
+#define MLX5_CQE_COMPRESSION_FORMATS (MLX5_IB_CQE_RES_FORMAT_HASH | MLX5_IB_CQE_RES_FORMAT_CSUM)
 
 /* Doorbell pages lie in the character device, which is sparse. 64 KiB suits every page size. */
 #define MLX5_DOORBELL_STRIDE 65536
@@ -22,6 +24,8 @@
 struct mlx5_cq {
 	struct cq core;
 	struct mlx5_completion_queue queue;
+	struct timer moderation;
+	uint16_t count, period_us;
 };
 
 struct mlx5_srq {
@@ -79,6 +83,7 @@ void mlx5_describe_ah(const uint8_t mac[ETH_ALEN], const struct udata *udata);
 int mlx5_create_cq(struct cq *cq, const struct udata *udata);
 void mlx5_destroy_cq(struct cq *cq);
 int mlx5_resize_cq(struct cq *cq, uint32_t entries, const struct udata *udata);
+int mlx5_moderate_cq(struct cq *cq, uint16_t count, uint16_t period_us);
 
 /* srq.c */
 int mlx5_create_srq(struct srq *srq, const struct udata *udata);
@@ -92,6 +97,12 @@ void mlx5_destroy_qp(struct qp *qp);
 int mlx5_modify_qp(struct qp *qp, enum ibv_qp_state from, const struct ibv_qp_attr *attr,
 		   unsigned int mask, const struct udata *udata);
 int mlx5_query_qp(struct qp *qp, struct ibv_qp_attr *attr);
+int mlx5_attach_multicast(struct qp *qp, const union ibv_gid *group);
+void mlx5_detach_multicast(struct qp *qp, const union ibv_gid *group);
+
+/* queue_memory.c */
+uint32_t mlx5_ring_size(uint32_t entries);
+int mlx5_check_queue_memory(const struct mlx5_queue_memory *memory);
 
 /* Checks a receive queue that lies at `buffer`, and describes it. `entries` may be 0. */
 int mlx5_receive_queue_memory(uint64_t buffer, uint64_t doorbell_record, uint32_t entries,

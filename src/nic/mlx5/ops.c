@@ -22,6 +22,7 @@ static const struct driver_ops current_ops = {
 	.create_cq = mlx5_create_cq,
 	.destroy_cq = mlx5_destroy_cq,
 	.resize_cq = mlx5_resize_cq,
+	.moderate_cq = mlx5_moderate_cq,
 
 	.srq_size = sizeof(struct mlx5_srq),
 	.create_srq = mlx5_create_srq,
@@ -34,6 +35,8 @@ static const struct driver_ops current_ops = {
 	.destroy_qp = mlx5_destroy_qp,
 	.modify_qp = mlx5_modify_qp,
 	.query_qp = mlx5_query_qp,
+	.attach_multicast = mlx5_attach_multicast,
+	.detach_multicast = mlx5_detach_multicast,
 
 	/* Memory regions, windows and device memory */
 	.register_mr = mlx5_register_mr,

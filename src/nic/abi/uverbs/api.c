@@ -16,6 +16,7 @@ static const struct {
 	{ UVERBS_OBJECT_QP, &qp_interface },
 	{ UVERBS_OBJECT_SRQ, &srq_interface },
 	{ UVERBS_OBJECT_AH, &ah_interface },
+	{ UVERBS_OBJECT_XRCD, &xrcd_interface },
 	{ UVERBS_OBJECT_ASYNC_EVENT, &async_event_interface },
 	{ MLX5_IB_OBJECT_UAR, &doorbell_interface },
 };

@@ -14,6 +14,7 @@ extern const struct interface mw_interface;
 extern const struct interface pd_interface;
 extern const struct interface qp_interface;
 extern const struct interface srq_interface;
+extern const struct interface xrcd_interface;
 
 /* These give NULL if there is none, or if the driver lacks what it needs. */
 const struct method *method_find(const struct driver_ops *ops, uint16_t object, uint16_t id);

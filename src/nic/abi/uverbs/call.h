@@ -10,6 +10,7 @@
 
 #include "nic/core/context.h"
 
+/* Inputs come first, and handles last. */
 enum attribute_kind {
 	ATTR_END,
 	ATTR_IN,	    /* from `min_size` to `size` bytes */
@@ -65,7 +66,6 @@ struct write_command {
 	uint16_t min_response_size; /* less of either is ENOSPC */
 	bool has_tail;
 	size_t needs;
-	bool before_context;
 };
 
 /* What one kind of object offers. Each is listed in api.c. Either list may be NULL. */
@@ -93,6 +93,13 @@ struct call {
 	struct object *objects[CALL_SLOTS];
 };
 
+/* A short input stands in the attribute itself. */
+static inline const void *attribute_data(const struct ib_uverbs_attr *attribute)
+{
+	return attribute->len <= sizeof(attribute->data) ? &attribute->data
+							 : u64_to_pointer(attribute->data);
+}
+
 static inline unsigned int call_slot(uint16_t id)
 {
 	return id & UVERBS_ID_NS_MASK ? 16 + (id & ~UVERBS_ID_NS_MASK) : id;
@@ -107,6 +114,12 @@ static inline bool call_has(const struct call *call, uint16_t id)
 static inline size_t call_size(const struct call *call, uint16_t id)
 {
 	return call_has(call, id) ? call->attributes[call_slot(id)]->len : 0;
+}
+
+/* Where an output goes; NULL if it is absent. */
+static inline void *call_room(const struct call *call, uint16_t id)
+{
+	return call_has(call, id) ? u64_to_pointer(call->attributes[call_slot(id)]->data) : NULL;
 }
 
 /* NULL if it is absent. */
@@ -137,6 +150,12 @@ uint32_t call_response_length(const struct call *call, size_t size);
 
 /* For a write command that names an object: NULL, with the cause in `error`, if there is none. */
 void *call_find(const struct call *call, uint16_t type, uint32_t handle, int *error);
+
+/* The handler of UVERBS_METHOD_INVOKE_WRITE. */
+int call_invoke_write(struct call *call);
+
+/* The completion channel that an ATTR_FD names, or NULL if it is absent. EBADF: not a channel. */
+int call_channel(const struct call *call, uint16_t id, struct event_queue **queue);
 
 /* The queue that an optional ATTR_FD names for an object's events, or else the context's own. */
 int call_event_queue(const struct call *call, uint16_t id, struct event_queue **queue);

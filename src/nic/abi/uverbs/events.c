@@ -1,0 +1,111 @@
+/* The descriptors from which a program reads events: asynchronous ones, and completion channels. */
+#include <errno.h>
+
+#include "nic/abi/descriptor.h"
+#include "nic/abi/uverbs/api.h"
+#include "nic/util/log.h"
+#include "nic/util/sys.h"
+
+static void release(struct file *file)
+{
+	event_queue_close(file->data);
+}
+
+static const struct file_ops event_file_ops = { .release = release, .in_child = &event_file_ops };
+
+static int open_event_file(const struct call *call, enum event_queue_kind kind,
+			   struct event_queue **queue, int *fd)
+{
+	int error = event_queue_open(kind, call->context->device_index, queue, fd);
+
+	if (error)
+		return error;
+	error = descriptor_install(*fd, &event_file_ops, *queue);
+	if (error) {
+		event_queue_close(*queue);
+		sys_close(*fd);
+	}
+	return error;
+}
+
+static int find_queue(const struct call *call, uint16_t id, enum event_queue_kind kind,
+		      struct event_queue **queue)
+{
+	int64_t fd = call_number(call, id);
+	struct file *file = fd == (int)fd ? descriptor_get(fd) : NULL;
+	bool fits = file && file->ops == &event_file_ops && event_queue_kind(file->data) == kind;
+
+	*queue = fits ? file->data : NULL;
+	if (file)
+		file_put(file);
+	return fits ? 0 : nic_refuse(EBADF, "descriptor %d is not for such events", (int)fd);
+}
+
+int call_channel(const struct call *call, uint16_t id, struct event_queue **queue)
+{
+	*queue = NULL;
+	return call_has(call, id) ? find_queue(call, id, EVENT_QUEUE_COMPLETION, queue) : 0;
+}
+
+int call_event_queue(const struct call *call, uint16_t id, struct event_queue **queue)
+{
+	*queue = call->context->async_events;
+	return call_has(call, id) ? find_queue(call, id, EVENT_QUEUE_ASYNC, queue) : 0;
+}
+
+static const struct attribute alloc_attributes[] = {
+	{ UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE, ATTR_NEW_FD, ATTR_REQUIRED, .size = 0 },
+	{ 0 },
+};
+
+static int alloc_async_events(struct call *call)
+{
+	struct context *context = call->context;
+	struct event_queue *queue;
+	int fd, error = open_event_file(call, EVENT_QUEUE_ASYNC, &queue, &fd);
+
+	if (error)
+		return error;
+	if (!context->async_events) {
+		event_queue_get(queue);
+		context->async_events = queue;
+	}
+	call_return_fd(call, UVERBS_ATTR_ASYNC_EVENT_ALLOC_FD_HANDLE, fd);
+	return 0;
+}
+
+static const struct method async_methods[] = {
+	{
+		.id = UVERBS_METHOD_ASYNC_EVENT_ALLOC,
+		.attributes = alloc_attributes,
+		.handler = alloc_async_events,
+	},
+	{ 0 },
+};
+
+const struct interface async_event_interface = { .methods = async_methods };
+
+static int create_channel(struct call *call)
+{
+	struct ib_uverbs_create_comp_channel_resp response;
+	struct event_queue *queue;
+	int fd, error = open_event_file(call, EVENT_QUEUE_COMPLETION, &queue, &fd);
+
+	if (error)
+		return error;
+	response.fd = fd;
+	call_respond(call, &response, sizeof(response));
+	return 0;
+}
+
+static const struct write_command channel_commands[] = {
+	{
+		.id = IB_USER_VERBS_CMD_CREATE_COMP_CHANNEL,
+		.handler = create_channel,
+		.request_size = sizeof(struct ib_uverbs_create_comp_channel),
+		.min_response_size = sizeof(struct ib_uverbs_create_comp_channel_resp),
+	},
+	{ 0 },
+};
+
+const struct interface channel_interface = { .commands = channel_commands };

@@ -1,0 +1,162 @@
+#include "nic/core/context.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nic/fabric/attach.h"
+#include "nic/util/log.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list contexts = LIST_EMPTY_AT(contexts);
+
+void core_lock(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+void core_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+static void before_fork(void)
+{
+	core_lock();
+	events_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+	events_after_fork(false);
+	core_unlock();
+}
+
+static void after_fork_in_child(void)
+{
+	struct list *node;
+
+	core_generation++;
+	/* Its readers were other threads, which the child does not have. */
+	list_for_each(node, &contexts)
+		pthread_rwlock_init(&container_of(node, struct context, node)->handles.readers,
+				    NULL);
+	events_after_fork(true);
+	core_unlock();
+}
+
+/* Later than the other layers do, so that a fork takes the core's lock before any of theirs. */
+static void watch_forks(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+static void set_device(struct context *context, struct fabric_device *device)
+{
+	context->device = device;
+	context->device_index = device->index;
+	context->ops = driver_ops_of(device);
+}
+
+int context_open(struct fabric_device *device, struct context **result)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct context *context = calloc(1, sizeof(*context));
+
+	if (!context)
+		return ENOMEM;
+	pthread_once(&once, watch_forks);
+	set_device(context, device);
+	handles_init(&context->handles);
+	core_lock();
+	context->generation = core_generation;
+	list_append(&contexts, &context->node);
+	core_unlock();
+	*result = context;
+	return 0;
+}
+
+void context_close(struct context *context)
+{
+	core_lock();
+	objects_destroy_all(context);
+	if (context->started && !context_is_inherited(context)) {
+		record_remove(&context->record->resource);
+		context->ops->stop_context(context);
+	}
+	if (context->async_events)
+		event_queue_put(context->async_events);
+	list_remove(&context->node);
+	core_unlock();
+	handles_destroy(&context->handles);
+	free(context);
+}
+
+static int join_device(struct context *context)
+{
+	int error = context->ops->start_context(context);
+
+	if (error)
+		return error;
+	fabric_lock();
+	context->record = context_add_record(context, RESOURCE_CONTEXT, sizeof(*context->record));
+	fabric_unlock();
+	if (context->record)
+		return 0;
+	context->ops->stop_context(context);
+	return ENOMEM;
+}
+
+int context_start(struct context *context, const struct udata *udata)
+{
+	int error;
+
+	if (context->started)
+		return nic_refuse(EINVAL, "this descriptor has a context already");
+	error = context->ops->describe_context(udata);
+	if (!error)
+		error = join_device(context);
+	context->started = !error;
+	return error;
+}
+
+static int revive(struct context *context)
+{
+	struct fabric_device *device;
+	int error = fabric_attach_named();
+
+	if (error)
+		return nic_refuse(EIO, "after a fork: %s", fabric_error());
+	device = device_by_index(context->device_index);
+	if (!device)
+		return EIO;
+	set_device(context, device);
+	error = context->started ? join_device(context) : 0;
+	if (error)
+		return error;
+	objects_revive(context);
+	context->generation = core_generation;
+	return 0;
+}
+
+int context_enter(struct context *context)
+{
+	if (context_is_inherited(context))
+		return revive(context);
+	return context->device->removed ? EIO : 0;
+}
+
+void *context_add_record(const struct context *context, enum resource_type type, size_t size)
+{
+	void *record = resource_add(type, context->device_index, size);
+
+	if (!record)
+		nic_log("the fabric has no room for another object");
+	return record;
+}
+
+void record_remove(struct resource *record)
+{
+	fabric_lock();
+	resource_remove(record);
+	fabric_unlock();
+}

@@ -1,0 +1,380 @@
+/*
+ * The program reads its events straight from a pipe, so we do not see it happen. Each queue keeps
+ * a list of what it was given, and learns how far the program has got from what the pipe holds.
+ */
+#include "nic/core/events.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <rdma/ib_user_verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "nic/fabric/device.h"
+#include "nic/util/clock.h"
+#include "nic/util/list.h"
+#include "nic/util/log.h"
+#include "nic/util/private_fd.h"
+#include "nic/util/sys.h"
+#include "nic/util/thread.h"
+
+#define FIRST_CAPACITY 64
+#define BACKLOG_RETRY (10 * MILLISECOND)
+
+struct event {
+	struct event_source *source; /* NULL for an event of the port or the device */
+	enum ibv_event_type type;
+};
+
+struct event_queue {
+	struct list node;
+	enum event_queue_kind kind;
+	unsigned int device;
+	unsigned int references;
+
+	/* Open for reading too: so writing never raises SIGPIPE, and events can be taken back. */
+	struct private_fd pipe;
+	int program_fd;
+	ino_t inode;
+
+	/* Oldest first. The first `written` have gone into the pipe; the rest found it full. */
+	struct event *events;
+	size_t written, count, capacity;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list queues = LIST_EMPTY_AT(queues);
+static bool backlog_thread_runs;
+
+static size_t event_size(const struct event_queue *queue)
+{
+	return queue->kind == EVENT_QUEUE_ASYNC ? sizeof(struct ib_uverbs_async_event_desc)
+						: sizeof(struct ib_uverbs_comp_event_desc);
+}
+
+static ino_t inode_of(int fd)
+{
+	struct stat status;
+
+	return syscall(SYS_fstat, fd, &status) ? 0 : status.st_ino;
+}
+
+/* Opening it anew gives our end a non-blocking mode that the program's does not share. */
+static int open_pipe(struct event_queue *queue, int *fd)
+{
+	char path[48];
+	int ends[2], own, error;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return errno;
+	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", ends[0]);
+	own = sys_open(path, O_RDWR | O_NONBLOCK, 0);
+	error = own < 0 ? errno : private_fd_adopt(&queue->pipe, own);
+	sys_close(ends[1]);
+	if (error) {
+		sys_close(ends[0]);
+		return nic_refuse(error, "cannot open %s for events: %s", path, strerror(error));
+	}
+	queue->inode = inode_of(ends[0]);
+	*fd = ends[0];
+	return 0;
+}
+
+int event_queue_open(enum event_queue_kind kind, unsigned int device, struct event_queue **result,
+		     int *fd)
+{
+	struct event_queue *queue = calloc(1, sizeof(*queue));
+	int error = queue ? open_pipe(queue, fd) : ENOMEM;
+
+	if (error) {
+		free(queue);
+		return error;
+	}
+	queue->kind = kind;
+	queue->device = device;
+	queue->references = 1;
+	queue->program_fd = *fd;
+	pthread_mutex_lock(&lock);
+	list_append(&queues, &queue->node);
+	pthread_mutex_unlock(&lock);
+	*result = queue;
+	return 0;
+}
+
+enum event_queue_kind event_queue_kind(const struct event_queue *queue)
+{
+	return queue->kind;
+}
+
+void event_queue_get(struct event_queue *queue)
+{
+	pthread_mutex_lock(&lock);
+	queue->references++;
+	pthread_mutex_unlock(&lock);
+}
+
+void event_queue_put(struct event_queue *queue)
+{
+	pthread_mutex_lock(&lock);
+	if (--queue->references == 0) {
+		list_remove(&queue->node);
+		private_fd_close(&queue->pipe);
+		free(queue->events);
+		free(queue);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+/* The program has read all that was written, but for the last `unread_bytes`. */
+static void forget_read(struct event_queue *queue, size_t unread_bytes)
+{
+	size_t done = queue->written - MIN(queue->written, unread_bytes / event_size(queue));
+
+	if (!done)
+		return;
+	for (size_t i = 0; i < done; i++) {
+		struct event_source *source = queue->events[i].source;
+
+		if (source) {
+			source->unread--;
+			source->reported++;
+		}
+	}
+	queue->written -= done;
+	queue->count -= done;
+	memmove(queue->events, queue->events + done, queue->count * sizeof(*queue->events));
+}
+
+static void catch_up(struct event_queue *queue)
+{
+	int bytes;
+
+	if (queue->written && sys_ioctl(queue->pipe.fd, FIONREAD, &bytes) == 0)
+		forget_read(queue, bytes);
+}
+
+/* Empties the pipe, so that the program cannot read on while the list is edited. */
+static void take_back(struct event_queue *queue)
+{
+	char discarded[PIPE_BUF];
+	size_t bytes = 0;
+	ssize_t size;
+
+	while ((size = sys_read(queue->pipe.fd, discarded, sizeof(discarded))) > 0)
+		bytes += size;
+	forget_read(queue, bytes);
+	queue->written = 0;
+}
+
+static void drop_all(struct event_queue *queue)
+{
+	for (size_t i = 0; i < queue->count; i++) {
+		if (queue->events[i].source)
+			queue->events[i].source->unread = 0;
+	}
+	queue->written = queue->count = 0;
+}
+
+void event_queue_close(struct event_queue *queue)
+{
+	pthread_mutex_lock(&lock);
+	catch_up(queue);
+	drop_all(queue);
+	private_fd_close(&queue->pipe);
+	pthread_mutex_unlock(&lock);
+	event_queue_put(queue);
+}
+
+/* A completion event is the first field of an asynchronous one. */
+static void encode(const struct event *event, void *to, size_t size)
+{
+	struct ib_uverbs_async_event_desc description = { .event_type = event->type };
+
+	if (event->source)
+		description.element = event->source->user_handle;
+	else if (event->type != IBV_EVENT_DEVICE_FATAL)
+		description.element = DEVICE_PORT;
+	memcpy(to, &description, size);
+}
+
+/* Says whether everything is in the pipe now. A write of up to PIPE_BUF is all or nothing. */
+static bool write_out(struct event_queue *queue)
+{
+	size_t size = event_size(queue);
+	char buffer[PIPE_BUF];
+
+	while (queue->written < queue->count) {
+		size_t count = MIN(queue->count - queue->written, sizeof(buffer) / size);
+
+		for (size_t i = 0; i < count; i++)
+			encode(&queue->events[queue->written + i], buffer + i * size, size);
+		if (sys_write(queue->pipe.fd, buffer, count * size) < 0)
+			return false;
+		queue->written += count;
+	}
+	return true;
+}
+
+static void *write_backlogs(void *unused)
+{
+	for (bool done = false; !done;) {
+		struct timespec pause = ns_to_timespec(BACKLOG_RETRY);
+		struct list *node;
+
+		nanosleep(&pause, NULL);
+		done = true;
+		pthread_mutex_lock(&lock);
+		list_for_each(node, &queues)
+			done &= write_out(container_of(node, struct event_queue, node));
+		backlog_thread_runs = !done;
+		pthread_mutex_unlock(&lock);
+	}
+	return unused;
+}
+
+static void deliver(struct event_queue *queue)
+{
+	pthread_t thread;
+
+	if (write_out(queue) || backlog_thread_runs)
+		return;
+	backlog_thread_runs = !thread_start(&thread, "rtally-events", write_backlogs, NULL);
+	if (backlog_thread_runs)
+		pthread_detach(thread);
+}
+
+static bool make_room(struct event_queue *queue)
+{
+	size_t capacity = MAX(FIRST_CAPACITY, 2 * queue->capacity);
+	struct event *events;
+
+	if (queue->count < queue->capacity)
+		return true;
+	catch_up(queue);
+	if (queue->count < queue->capacity / 2)
+		return true;
+	events = reallocarray(queue->events, capacity, sizeof(*events));
+	if (events) {
+		queue->events = events;
+		queue->capacity = capacity;
+	}
+	return queue->count < queue->capacity;
+}
+
+static void append(struct event_queue *queue, struct event_source *source, enum ibv_event_type type)
+{
+	int saved_errno = errno;
+
+	if (queue->pipe.fd < 0)
+		return;
+	if (make_room(queue)) {
+		queue->events[queue->count++] = (struct event){ source, type };
+		if (source)
+			source->unread++;
+		deliver(queue);
+	} else {
+		nic_log("out of memory: an event is lost");
+	}
+	errno = saved_errno;
+}
+
+void event_source_open(struct event_source *source, struct event_queue *queue, uint64_t user_handle)
+{
+	*source = (struct event_source){ .queue = queue, .user_handle = user_handle };
+	if (queue)
+		event_queue_get(queue);
+}
+
+static void withdraw(struct event_queue *queue, struct event_source *source)
+{
+	size_t kept = 0;
+
+	take_back(queue);
+	for (size_t i = 0; i < queue->count; i++) {
+		if (queue->events[i].source != source)
+			queue->events[kept++] = queue->events[i];
+	}
+	queue->count = kept;
+	source->unread = 0;
+	deliver(queue);
+}
+
+void event_source_close(struct event_source *source)
+{
+	struct event_queue *queue = source->queue;
+
+	if (!queue)
+		return;
+	pthread_mutex_lock(&lock);
+	if (source->unread)
+		catch_up(queue);
+	if (source->unread)
+		withdraw(queue, source);
+	source->queue = NULL;
+	pthread_mutex_unlock(&lock);
+	event_queue_put(queue);
+}
+
+void event_source_raise(void *object, enum ibv_event_type event)
+{
+	struct event_source *source = object;
+
+	pthread_mutex_lock(&lock);
+	if (source->queue)
+		append(source->queue, source, event);
+	pthread_mutex_unlock(&lock);
+}
+
+void events_raise_on_device(unsigned int device, enum ibv_event_type event)
+{
+	struct list *node;
+
+	pthread_mutex_lock(&lock);
+	list_for_each(node, &queues) {
+		struct event_queue *queue = container_of(node, struct event_queue, node);
+
+		if (queue->kind == EVENT_QUEUE_ASYNC && queue->device == device)
+			append(queue, NULL, event);
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+/* The child will not be able to ask the pipes how many events had been read. */
+void events_before_fork(void)
+{
+	struct list *node;
+
+	pthread_mutex_lock(&lock);
+	list_for_each(node, &queues)
+		catch_up(container_of(node, struct event_queue, node));
+}
+
+/* With the parent's pipe, each process would take events that point into the other. */
+static void replace_pipe(struct event_queue *queue)
+{
+	int old = queue->program_fd, fresh;
+
+	drop_all(queue);
+	if (inode_of(old) != queue->inode || open_pipe(queue, &fresh))
+		return;
+	sys_fcntl(fresh, F_SETFL, sys_fcntl(old, F_GETFL, 0));
+	syscall(SYS_dup3, fresh, old, sys_fcntl(old, F_GETFD, 0) & FD_CLOEXEC ? O_CLOEXEC : 0);
+	sys_close(fresh);
+}
+
+void events_after_fork(bool in_child)
+{
+	int saved_errno = errno;
+	struct list *node;
+
+	if (in_child) {
+		backlog_thread_runs = false;
+		list_for_each(node, &queues)
+			replace_pipe(container_of(node, struct event_queue, node));
+	}
+	pthread_mutex_unlock(&lock);
+	errno = saved_errno;
+}

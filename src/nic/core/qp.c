@@ -1,0 +1,281 @@
+/* Queue pairs. */
+#include "nic/core/qp.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "nic/core/address.h"
+#include "nic/core/context.h"
+#include "nic/core/qp_counter.h"
+#include "nic/core/qp_state.h"
+#include "nic/util/log.h"
+
+#define CONTROLLED_QKEY 0x80000000
+
+struct attachment {
+	struct list node;
+	union ibv_gid gid;
+	uint16_t lid;
+};
+
+/* With `lid` NULL, any LID will do. */
+static struct attachment *find_attachment(struct qp *qp, const union ibv_gid *gid,
+					  const uint16_t *lid)
+{
+	struct list *node;
+
+	list_for_each(node, &qp->groups) {
+		struct attachment *attachment = container_of(node, struct attachment, node);
+
+		if (memcmp(&attachment->gid, gid, sizeof(*gid)) == 0 &&
+		    (!lid || attachment->lid == *lid))
+			return attachment;
+	}
+	return NULL;
+}
+
+int qp_attach_multicast(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct attachment *attachment;
+	int error = 0;
+
+	if (qp->type != IBV_QPT_UD || !gid_is_multicast(gid))
+		return nic_refuse(EINVAL, "only a UD QP can be attached, and to a multicast GID");
+	if (find_attachment(qp, gid, &lid))
+		return 0;
+	attachment = malloc(sizeof(*attachment));
+	if (!attachment)
+		return ENOMEM;
+	if (!find_attachment(qp, gid, NULL))
+		error = qp->object.context->ops->attach_multicast(qp, gid);
+	if (error) {
+		free(attachment);
+		return error;
+	}
+	attachment->gid = *gid;
+	attachment->lid = lid;
+	list_append(&qp->groups, &attachment->node);
+	return 0;
+}
+
+static void detach(struct qp *qp, struct attachment *attachment)
+{
+	list_remove(&attachment->node);
+	if (!object_is_inherited(&qp->object) && !find_attachment(qp, &attachment->gid, NULL))
+		qp->object.context->ops->detach_multicast(qp, &attachment->gid);
+	free(attachment);
+}
+
+int qp_detach_multicast(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	struct attachment *attachment = find_attachment(qp, gid, &lid);
+
+	if (!attachment)
+		return nic_refuse(EINVAL, "the QP is not attached to that group");
+	detach(qp, attachment);
+	return 0;
+}
+
+static void detach_all(struct qp *qp)
+{
+	struct list *node, *following;
+
+	list_for_each_safe(node, following, &qp->groups)
+		detach(qp, container_of(node, struct attachment, node));
+}
+
+/* An object begins with its struct object, so a NULL pointer to one stays NULL. */
+static void for_each_used(struct qp *qp, void (*visit)(struct object *object))
+{
+	void *used[] = { qp->pd, qp->xrcd, qp->send_cq, qp->receive_cq, qp->srq, qp->rwq_table };
+
+	for (size_t i = 0; i < ARRAY_SIZE(used); i++)
+		visit(used[i]);
+}
+
+static bool is_attached(const struct object *object)
+{
+	return !list_is_empty(&container_of(object, struct qp, object)->groups);
+}
+
+static void stop(struct object *object)
+{
+	struct qp *qp = container_of(object, struct qp, object);
+
+	detach_all(qp);
+	object->context->ops->destroy_qp(qp);
+	record_remove(&qp->record->resource);
+}
+
+static void release(struct object *object)
+{
+	struct qp *qp = container_of(object, struct qp, object);
+
+	detach_all(qp);
+	event_source_close(&qp->events);
+	for_each_used(qp, object_unuse);
+}
+
+static const struct object_type qp_type = {
+	.id = UVERBS_OBJECT_QP,
+	.is_busy = is_attached,
+	.stop = stop,
+	.release = release,
+};
+
+static int check_xrc_target(const struct qp_request *request)
+{
+	if (request->pd || request->send_cq || request->receive_cq || request->rwq_table)
+		return nic_refuse(EINVAL, "an XRC target has neither PD nor queues");
+	return request->xrcd ? 0 : ENOENT;
+}
+
+static int check_queues(const struct qp_request *request)
+{
+	const struct ib_uverbs_qp_cap *cap = &request->cap;
+	bool only_sends = request->type == IBV_QPT_XRC_SEND;
+
+	if (request->type == IBV_QPT_XRC_RECV)
+		return check_xrc_target(request);
+	if (request->xrcd || (request->srq && (only_sends || request->srq->xrcd)))
+		return nic_refuse(EINVAL, "that domain or SRQ is not for this type of QP");
+	if (!request->pd)
+		return ENOENT;
+	if (!request->rwq_table)
+		return request->send_cq && (request->receive_cq || only_sends) ? 0 : ENOENT;
+	if (request->type != IBV_QPT_RAW_PACKET)
+		return nic_refuse(EINVAL, "only a raw packet QP can have an indirection table");
+	if (cap->max_recv_wr || cap->max_recv_sge || request->receive_cq || request->srq)
+		return nic_refuse(EINVAL, "a QP with an indirection table has no receive queue");
+	return 0;
+}
+
+static int check_flags(const struct qp_request *request)
+{
+	uint32_t allowed = IB_UVERBS_QP_CREATE_SQ_SIG_ALL;
+
+	if (request->type == IBV_QPT_RAW_PACKET)
+		return 0;
+	if (request->type == IBV_QPT_UD)
+		allowed |= IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK |
+			   IB_UVERBS_QP_CREATE_PCI_WRITE_END_PADDING;
+	if (request->flags & ~allowed)
+		return nic_refuse(EINVAL, "flags %#x are not for this type of QP", request->flags);
+	return 0;
+}
+
+static int start(struct qp *qp, const struct udata *udata)
+{
+	struct context *context = qp->object.context;
+	struct qp_record *record;
+	int error;
+
+	fabric_lock();
+	record = context_add_record(context, RESOURCE_QP, sizeof(*record));
+	if (record) {
+		record->creator = gettid();
+		record->pd_id = qp->pd ? qp->pd->record->resource.id : 0;
+		record->has_srq = qp->srq;
+		record->srq_id = qp->srq ? qp->srq->record->resource.id : 0;
+		record->type = qp->type;
+	}
+	fabric_unlock();
+	if (!record)
+		return ENOMEM;
+	qp->record = record;
+	error = context->ops->create_qp(qp, udata);
+	if (error)
+		record_remove(&record->resource);
+	return error;
+}
+
+int qp_create(struct context *context, const struct qp_request *request, const struct udata *udata,
+	      struct qp **result)
+{
+	struct qp *qp;
+	int error = check_queues(request);
+
+	if (!error)
+		error = check_flags(request);
+	if (error)
+		return error;
+	qp = object_alloc(context, &qp_type, context->ops->qp_size);
+	if (!qp)
+		return ENOMEM;
+	qp->type = request->type;
+	qp->pd = request->pd;
+	qp->xrcd = request->xrcd;
+	qp->send_cq = request->send_cq;
+	qp->receive_cq = request->receive_cq;
+	qp->srq = request->srq;
+	qp->rwq_table = request->rwq_table;
+	qp->cap = request->cap;
+	qp->flags = request->flags;
+	list_init(&qp->groups);
+	for_each_used(qp, object_use);
+	event_source_open(&qp->events, request->events, request->user_handle);
+	error = start(qp, udata);
+	if (error) {
+		object_discard(&qp->object);
+		return error;
+	}
+	object_publish(&qp->object);
+	*result = qp;
+	return 0;
+}
+
+static int check_attributes(const struct qp *qp, struct ibv_qp_attr *attr, unsigned int mask)
+{
+	uint8_t mac[ETH_ALEN];
+
+	if (mask & IBV_QP_PORT && attr->port_num != DEVICE_PORT)
+		return nic_refuse(EINVAL, "there is no port %u", attr->port_num);
+	if (mask & IBV_QP_ALT_PATH)
+		return nic_refuse(EINVAL, "RoCE has no alternate paths");
+	if (mask & IBV_QP_QKEY && attr->qkey & CONTROLLED_QKEY)
+		return nic_refuse(EPERM, "Q_Key %#x is a controlled one", attr->qkey);
+	if (mask & IBV_QP_AV)
+		return address_resolve(qp->object.context->device, &attr->ah_attr, mac);
+	return 0;
+}
+
+/* Each half of an XRC connection is given the attributes of both. */
+static unsigned int ignored_attributes(enum ibv_qp_type type)
+{
+	if (type == IBV_QPT_XRC_SEND)
+		return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	if (type == IBV_QPT_XRC_RECV)
+		return IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY;
+	return 0;
+}
+
+static int change_state(struct qp *qp, enum ibv_qp_state now, const struct ibv_qp_attr *attr,
+			unsigned int mask, const struct udata *udata)
+{
+	enum ibv_qp_state from = mask & IBV_QP_CUR_STATE ? attr->cur_qp_state : now;
+	enum ibv_qp_state to = mask & IBV_QP_STATE ? attr->qp_state : from;
+	int error = qp_check_transition(qp->type, from, to, mask);
+
+	return error ? error : qp->object.context->ops->modify_qp(qp, from, attr, mask, udata);
+}
+
+int qp_modify(struct qp *qp, struct ibv_qp_attr *attr, unsigned int mask, const struct udata *udata)
+{
+	enum ibv_qp_state now;
+	int error = check_attributes(qp, attr, mask);
+
+	if (error)
+		return error;
+	if (qp->rwq_table)
+		return nic_refuse(ENOSYS, "a QP with an indirection table has no state");
+	mask &= ~ignored_attributes(qp->type);
+	/* The QP may fail at any moment, and that must not keep it from being reset. */
+	do {
+		now = qp->record->state;
+		error = change_state(qp, now, attr, mask, udata);
+	} while (error && qp->record->state != now);
+	if (!error)
+		qp_counter_modified(qp->record, mask & IBV_QP_PORT);
+	return error;
+}

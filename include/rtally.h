@@ -97,6 +97,9 @@ int rtally_tally_start(struct ibv_context *device, uint8_t port, const struct rt
 /* What a rule has counted since the start. */
 int rtally_tally_read(struct rtally_tally *tally, size_t index, struct rtally_count *count);
 
+/* The same for every rule, into an array as long as the list was. Quicker than one by one. */
+int rtally_tally_read_all(struct rtally_tally *tally, struct rtally_count *counts);
+
 /* Every packet, matched or not. ENODATA: not asked for, or the rules left no priority level. */
 int rtally_tally_read_total(struct rtally_tally *tally, struct rtally_count *count);
 

@@ -15,3 +15,5 @@ struct command {
 
 /* The command that is running, or NULL before one is chosen. */
 extern const struct command *current_command;
+
+extern const struct command devices_command;

@@ -9,6 +9,7 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
+	&devices_command,
 	NULL,
 };
 

@@ -57,6 +57,15 @@ void warning(const char *format, ...)
 	va_end(arguments);
 }
 
+void note(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message("rtally: ", format, arguments);
+	va_end(arguments);
+}
+
 int flush_output(void)
 {
 	static bool reported;

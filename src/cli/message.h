@@ -9,6 +9,8 @@ int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 void warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /*
  * Flushes stdout. If anything written to it was lost, says so once and returns EXIT_FAILURE.
  * main() calls it last; a command that prints in a loop calls it each time round.

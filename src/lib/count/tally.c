@@ -14,6 +14,7 @@
 
 struct rtally_tally {
 	struct ibv_context *device;
+	bool is_software;
 	unsigned int flags;
 	struct sink sink;
 	struct claims claims;
@@ -55,7 +56,7 @@ static int place_for_first_match(struct rtally_tally *tally, const struct rtally
 	unsigned int used;
 	int err = 0;
 
-	if (!rtally_device_is_software(tally->device))
+	if (!tally->is_software)
 		err = levels_assign(rules, 1, tally->placements, &used);
 	if (err == ERANGE)
 		return error_set(err, "%s, and %s does not promise that the first match wins",
@@ -198,6 +199,7 @@ int rtally_tally_start(struct ibv_context *device, uint8_t port, const struct rt
 	if (!tally)
 		return error_no_memory();
 	tally->device = device;
+	tally->is_software = rtally_device_is_software(device);
 	tally->flags = flags;
 	tally->placements = calloc(rules->count + 1, sizeof(*tally->placements));
 	tally->counters = calloc(rules->count + 1, sizeof(*tally->counters));
@@ -214,10 +216,11 @@ int rtally_tally_start(struct ibv_context *device, uint8_t port, const struct rt
 	return err;
 }
 
-static int read_counters(struct ibv_counters *counters, struct rtally_count *count)
+static int read_counters(struct ibv_counters *counters, bool prefer_cached,
+			 struct rtally_count *count)
 {
 	uint64_t values[POINT_COUNT] = { 0 };
-	int err = counters ? glue.query_counters(counters, values, POINT_COUNT) : 0;
+	int err = counters ? glue.query_counters(counters, values, POINT_COUNT, prefer_cached) : 0;
 
 	if (err)
 		return error_set(err, "cannot read a counter: %s", strerror(err));
@@ -229,7 +232,22 @@ int rtally_tally_read(struct rtally_tally *tally, size_t index, struct rtally_co
 {
 	if (index >= tally->rule_count)
 		return error_set(EINVAL, "there is no rule at index %zu", index);
-	return read_counters(tally->counters[tally->placements[index].original], count);
+	return read_counters(tally->counters[tally->placements[index].original], false, count);
+}
+
+int rtally_tally_read_all(struct rtally_tally *tally, struct rtally_count *counts)
+{
+	bool caught_up = false;
+	int err = 0;
+
+	for (size_t rule = 0; rule < tally->rule_count && !err; rule++) {
+		struct ibv_counters *counters = tally->counters[tally->placements[rule].original];
+
+		err = read_counters(counters, caught_up, &counts[rule]);
+		/* On the software NIC, one plain read brings every counter up to date. */
+		caught_up |= counters && tally->is_software;
+	}
+	return err;
 }
 
 int rtally_tally_read_total(struct rtally_tally *tally, struct rtally_count *count)
@@ -238,7 +256,7 @@ int rtally_tally_read_total(struct rtally_tally *tally, struct rtally_count *cou
 		return error_set(ENODATA, "the tally was started without RTALLY_WITH_TOTAL");
 	if (!tally->total)
 		return error_set(ENODATA, "no priority level is left for counting the total");
-	return read_counters(tally->total, count);
+	return read_counters(tally->total, false, count);
 }
 
 void rtally_tally_stop(struct rtally_tally *tally)

@@ -48,9 +48,11 @@ static int attach_counters(struct ibv_counters *counters, enum counter_point poi
 	return ibv_attach_counters_point_flow(counters, &attr, NULL);
 }
 
-static int query_counters(struct ibv_counters *counters, uint64_t *values, uint32_t count)
+static int query_counters(struct ibv_counters *counters, uint64_t *values, uint32_t count,
+			  bool prefer_cached)
 {
-	return ibv_read_counters(counters, values, count, 0);
+	return ibv_read_counters(counters, values, count,
+				 prefer_cached ? IBV_READ_COUNTERS_ATTR_PREFER_CACHED : 0);
 }
 
 static struct ibv_flow *create_counted_flow(struct ibv_qp *qp, struct flow_request *request,
@@ -85,7 +87,8 @@ static int attach_counters(struct ibv_counters *counters, enum counter_point poi
 	return ENOTSUP;
 }
 
-static int query_counters(struct ibv_counters *counters, uint64_t *values, uint32_t count)
+static int query_counters(struct ibv_counters *counters, uint64_t *values, uint32_t count,
+			  bool prefer_cached)
 {
 	return ENOTSUP;
 }

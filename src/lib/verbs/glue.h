@@ -31,7 +31,8 @@ struct verbs_glue {
 	int (*destroy_counters)(struct ibv_counters *counters);
 	int (*attach_counters)(struct ibv_counters *counters, enum counter_point point,
 			       uint32_t index);
-	int (*query_counters)(struct ibv_counters *counters, uint64_t *values, uint32_t count);
+	int (*query_counters)(struct ibv_counters *counters, uint64_t *values, uint32_t count,
+			      bool prefer_cached);
 
 	/* Adds the COUNT spec to the request. */
 	struct ibv_flow *(*create_counted_flow)(struct ibv_qp *qp, struct flow_request *request,

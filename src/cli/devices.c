@@ -1,0 +1,203 @@
+/* `rtally devices`: the verbs devices that a program would see, and whether they count flows. */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include <infiniband/verbs.h>
+#include <rtally.h>
+
+#include "cli/command.h"
+#include "cli/fabric.h"
+#include "cli/message.h"
+#include "cli/options.h"
+#include "cli/table.h"
+#include "cli/text.h"
+
+#define VALUE_SIZE 128
+
+enum fact {
+	FACT_NAME,
+	FACT_KIND,
+	FACT_BOARD,
+	FACT_PCI,
+	FACT_LINK,
+	FACT_STATE,
+	FACT_COUNTERS,
+	FACT_DPDK,
+	FACT_COUNT,
+};
+
+static const struct {
+	const char *title;
+	const char *key;
+} labels[FACT_COUNT] = {
+	[FACT_NAME] = { "DEVICE", "name" },
+	[FACT_KIND] = { "KIND", "kind" },
+	[FACT_BOARD] = { "BOARD", "board_id" },
+	[FACT_PCI] = { "PCI", "pci_address" },
+	[FACT_LINK] = { "LINK", "link_layer" },
+	[FACT_STATE] = { "STATE", "state" },
+	[FACT_COUNTERS] = { "FLOW COUNTERS", "flow_counters" },
+	[FACT_DPDK] = { "DPDK ARGUMENTS", "dpdk_arguments" },
+};
+
+/* An empty string is a fact that is unknown or does not apply. */
+struct facts {
+	char values[FACT_COUNT][VALUE_SIZE];
+};
+
+static const char help[] =
+	"Usage: rtally devices [--json] [--fabric DIR]\n"
+	"Lists the verbs devices, and asks each whether its kernel serves flow counters.\n"
+	"\n"
+	"  --json        print JSON instead of a table\n"
+	"  --fabric DIR  the software devices of this fabric\n"
+	"\n"
+	"Examples:\n"
+	"  rtally devices\n"
+	"  rtally run --devices 2 -- rtally devices\n";
+
+static void set_fact(struct facts *facts, enum fact fact, const char *value)
+{
+	snprintf(facts->values[fact], VALUE_SIZE, "%s", value);
+}
+
+/* Takes the rest of the first line that starts with `prefix`, in a sysfs file of the device. */
+static void read_fact(struct facts *facts, enum fact fact, const struct ibv_device *device,
+		      const char *name, const char *prefix)
+{
+	char path[PATH_MAX], line[VALUE_SIZE];
+
+	snprintf(path, sizeof(path), "%s/%s", device->ibdev_path, name);
+
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return;
+	while (!facts->values[fact][0] && fgets(line, sizeof(line), file)) {
+		line[strcspn(line, "\n")] = '\0';
+		if (strncmp(line, prefix, strlen(prefix)) == 0)
+			set_fact(facts, fact, line + strlen(prefix));
+	}
+	fclose(file);
+}
+
+static int ask_device(struct facts *facts, struct ibv_context *device)
+{
+	bool is_software = rtally_device_is_software(device);
+	struct ibv_port_attr port;
+
+	set_fact(facts, FACT_KIND, is_software ? "software" : "kernel");
+	if (is_software && facts->values[FACT_PCI][0])
+		snprintf(facts->values[FACT_DPDK], VALUE_SIZE, "-a %.32s,dv_flow_en=0",
+			 facts->values[FACT_PCI]);
+	if (ibv_query_port(device, 1, &port) == 0) {
+		set_fact(facts, FACT_LINK,
+			 port.link_layer == IBV_LINK_LAYER_ETHERNET ? "Ethernet" : "InfiniBand");
+		set_fact(facts, FACT_STATE, ibv_port_state_str(port.state));
+	}
+
+	int err = rtally_device_probe_counters(device);
+
+	if (err && err != ENOTSUP)
+		return fail("%s", rtally_error());
+	set_fact(facts, FACT_COUNTERS, err ? "no" : "yes");
+	return EXIT_SUCCESS;
+}
+
+static int gather_facts(struct facts *facts, const struct ibv_device *listed)
+{
+	struct ibv_context *device;
+
+	set_fact(facts, FACT_NAME, listed->name);
+	read_fact(facts, FACT_BOARD, listed, "board_id", "");
+	read_fact(facts, FACT_PCI, listed, "device/uevent", "PCI_SLOT_NAME=");
+	if (rtally_device_open(listed->name, &device))
+		return fail("%s", rtally_error());
+
+	int status = ask_device(facts, device);
+
+	rtally_device_close(device);
+	return status;
+}
+
+static int print_table(const struct facts *devices, int count)
+{
+	struct table table = { 0 };
+
+	for (enum fact fact = 0; fact < FACT_COUNT; fact++)
+		table_add_column(&table, labels[fact].title, TABLE_LEFT);
+	for (const struct facts *facts = devices; facts < devices + count; facts++)
+		for (enum fact fact = 0; fact < FACT_COUNT; fact++)
+			table_add_cell(&table, "%s",
+				       facts->values[fact][0] ? facts->values[fact] : "-");
+	return table_finish(&table, stdout);
+}
+
+static int print_json(const struct facts *devices, int count)
+{
+	fputs("{\"devices\": [", stdout);
+	for (int i = 0; i < count; i++) {
+		for (enum fact fact = 0; fact < FACT_COUNT; fact++) {
+			const char *value = devices[i].values[fact];
+
+			printf("%s\"%s\": ", fact ? ", " : "\n  {", labels[fact].key);
+			if (!value[0])
+				fputs("null", stdout);
+			else if (fact == FACT_COUNTERS)
+				fputs(strcmp(value, "yes") == 0 ? "true" : "false", stdout);
+			else
+				text_print_json(stdout, value);
+		}
+		fputs(i + 1 < count ? "}," : "}", stdout);
+	}
+	puts("\n]}");
+	return EXIT_SUCCESS;
+}
+
+static int describe(struct ibv_device **list, int count, bool json)
+{
+	struct facts *devices = calloc(count, sizeof(*devices));
+	int status = EXIT_SUCCESS;
+
+	if (!devices)
+		return fail("out of memory");
+	for (int i = 0; i < count; i++)
+		status |= gather_facts(&devices[i], list[i]);
+	status |= json ? print_json(devices, count) : print_table(devices, count);
+	free(devices);
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, OPTION_FIRST },
+						 { 0 } };
+	bool json = false;
+	int count = 0;
+
+	while (next_option(argc, argv, "", options) != -1)
+		json = true;
+	expect_no_operands(argc, argv);
+	if (join_named_fabric() != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+
+	struct ibv_device **list = ibv_get_device_list(&count);
+
+	/* ENOSYS only means that the kernel has no RDMA modules. */
+	if (!list && errno != ENOSYS)
+		return fail("cannot list the RDMA devices: %s", strerror(errno));
+
+	int status = count > 0 ? describe(list, count, json) : fail_no_device();
+
+	if (list)
+		ibv_free_device_list(list);
+	return status;
+}
+
+const struct command devices_command = {
+	.name = "devices",
+	.summary = "list the verbs devices and whether they have flow counters",
+	.help = help,
+	.run = run,
+};

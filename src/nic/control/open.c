@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "nic/engine/steering/raw.h"
 #include "nic/fabric/attach.h"
 #include "nic/fabric/folder.h"
 #include "nic/fabric/layout.h"
@@ -116,7 +117,11 @@ void nic_close(void)
 	nic_unlink_private();
 	if (!member_self)
 		return;
+	engine_lock();
+	raw_shut_down();
+	wires_close_all();
 	member_leave();
+	engine_unlock();
 	fabric_detach();
 }
 

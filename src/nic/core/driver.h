@@ -115,6 +115,29 @@ struct qp {
 	struct list groups;	     /* the multicast groups that it is attached to */
 };
 
+struct counters {
+	struct object object; /* its users are the flows that are bound to it */
+	_Atomic bool bound;
+};
+
+#define FLOW_MAX_SPECS 10
+
+/* An IPv4 spec is always the extended kind. Specs past `spec_count` are zero. */
+struct flow_attr {
+	uint32_t type; /* enum ibv_flow_attr_type, or something unknown */
+	uint16_t priority;
+	uint32_t flags;
+	struct counters *counters; /* of its count spec */
+	unsigned int spec_count;
+	struct ibv_flow_spec specs[FLOW_MAX_SPECS];
+};
+
+struct flow {
+	struct object object;
+	struct qp *qp;
+	struct counters *counters; /* or NULL */
+};
+
 /* What a driver adds to an object's line in `rdma resource`. */
 struct driver_detail {
 	const char *name, *value;
@@ -181,7 +204,17 @@ struct driver_ops {
 	int (*alloc_mw)(struct mw *mw, const struct udata *udata);
 	void (*dealloc_mw)(struct mw *mw);
 
-	/* Flows, counters, work queues and indirection tables */
+	size_t counters_size;
+	void (*create_counters)(struct counters *counters);
+	void (*destroy_counters)(struct counters *counters);
+	/* Adds into `values`, without the core's lock. */
+	int (*read_counters)(struct counters *counters, uint64_t *values, uint32_t slots,
+			     uint32_t flags);
+
+	size_t flow_size;
+	int (*create_flow)(struct flow *flow, const struct flow_attr *attr,
+			   const struct udata *udata);
+	void (*destroy_flow)(struct flow *flow);
 
 	/* Statistics. These run in any process, under the fabric's lock alone. */
 	const struct hw_counter_table *hw_counters;

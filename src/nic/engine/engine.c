@@ -72,6 +72,7 @@ static bool quick_turn(void)
 
 bool engine_turn(void)
 {
+	uint32_t asked = raw_begin_turn();
 	uint64_t now = now_ns();
 	bool worked;
 
@@ -81,6 +82,7 @@ bool engine_turn(void)
 	}
 	worked = qps_poll_doorbells();
 	worked |= quick_turn();
+	raw_end_turn(asked);
 	return worked;
 }
 

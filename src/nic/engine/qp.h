@@ -8,6 +8,14 @@
 #include "nic/engine/wire.h"
 #include "nic/fabric/records.h"
 
+/* What a raw packet QP has besides. */
+struct raw_qp {
+	uint32_t context_id;
+	bool strips_vlan;
+	bool sees_tunnels; /* its completions describe the inner headers */
+	bool quiet;	   /* the engine's: its doorbell has to be polled */
+};
+
 struct engine_qp {
 	/* The driver sets these, and zeroes the rest, before engine_qp_add(). */
 	struct qp_record *record; /* gives the number, device and type */
@@ -18,6 +26,7 @@ struct engine_qp {
 	uint32_t user_index; /* for completions from a shared receive queue */
 	struct event_sink events;
 	bool block_multicast_loopback;
+	struct raw_qp raw;
 
 	uint32_t number;
 	unsigned int device;

@@ -88,6 +88,8 @@ void qp_review_doorbell(struct engine_qp *qp)
 		list_append(&unannounced, &qp->unannounced);
 		engine_needs_turn();
 	}
+	if (qp->type == IBV_QPT_RAW_PACKET)
+		raw_review_doorbell(qp);
 }
 
 bool qps_have_unannounced(void)

@@ -1,9 +1,11 @@
 /* Writes libmlx5's CQEs, and reads what it says in the CQ's doorbell record. */
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
+#include <netinet/in.h>
 #include <string.h>
 
 #include "nic/engine/engine.h"
+#include "nic/engine/steering/report.h"
 #include "nic/mlx5/queues.h"
 #include "nic/util/clock.h"
 
@@ -17,6 +19,27 @@ enum {
 #define CQE_SOLICITED 0x02
 #define CQE_HAS_GRH (1u << 28)
 #define INDEX_MASK 0xffffffu
+
+/* What mlx5dv.h leaves unnamed in the entry of a received frame. */
+enum {
+	CQE_TUNNEL_OFFSET = 0,
+	CQE_TUNNELED = 0x01,
+	CQE_OUTER_IPV6 = 0x02,
+
+	CQE_HASH_OFFSET = 12,
+	CQE_HASH_TYPE_OFFSET = 16,
+	CQE_HASHED_IPV4 = 0x04,
+	CQE_HASHED_IPV6 = 0x08,
+	CQE_HASHED_TCP = 0x40,
+	CQE_HASHED_UDP = 0x80,
+
+	/* In l4_hdr_type_etc */
+	CQE_VLAN_STRIPPED = 0x01,
+	CQE_L3_TYPE_SHIFT = 2,
+	CQE_TCP = 0x10,
+	CQE_UDP = 0x20,
+	CQE_FRAGMENT = 0x80,
+};
 
 static const uint8_t syndromes[] = {
 	[IBV_WC_LOC_LEN_ERR] = MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR,
@@ -89,8 +112,41 @@ static uint8_t describe_error(struct mlx5_cqe64 *entry, const struct completion 
 	return completion->kind == COMPLETION_SENT ? MLX5_CQE_REQ_ERR : MLX5_CQE_RESP_ERR;
 }
 
+static uint8_t header_types(const struct frame_report *frame)
+{
+	return (frame->vlan_stripped ? CQE_VLAN_STRIPPED : 0) |
+	       (frame->ipv4 ? MLX5_CQE_L3_HDR_TYPE_IPV4 << CQE_L3_TYPE_SHIFT : 0) |
+	       (frame->ipv6 ? MLX5_CQE_L3_HDR_TYPE_IPV6 << CQE_L3_TYPE_SHIFT : 0) |
+	       (frame->protocol == IPPROTO_TCP ? CQE_TCP : 0) |
+	       (frame->protocol == IPPROTO_UDP ? CQE_UDP : 0) |
+	       (frame->fragment ? CQE_FRAGMENT : 0);
+}
+
+static void describe_frame(struct mlx5_cqe64 *entry, const struct frame_report *frame)
+{
+	uint8_t *bytes = (uint8_t *)entry;
+	__be32 hash = htobe32(frame->hash);
+
+	bytes[CQE_TUNNEL_OFFSET] =
+		(frame->tunneled ? CQE_TUNNELED : 0) | (frame->outer_ipv6 ? CQE_OUTER_IPV6 : 0);
+	memcpy(bytes + CQE_HASH_OFFSET, &hash, sizeof(hash));
+	if (frame->hashed_addresses)
+		bytes[CQE_HASH_TYPE_OFFSET] |= frame->ipv4 ? CQE_HASHED_IPV4 : CQE_HASHED_IPV6;
+	if (frame->hashed_ports)
+		bytes[CQE_HASH_TYPE_OFFSET] |=
+			frame->protocol == IPPROTO_TCP ? CQE_HASHED_TCP : CQE_HASHED_UDP;
+	entry->hds_ip_ext = MLX5_CQE_L2_OK | (frame->l3_ok ? MLX5_CQE_L3_OK : 0) |
+			    (frame->l4_ok ? MLX5_CQE_L4_OK : 0);
+	entry->l4_hdr_type_etc = header_types(frame);
+	entry->vlan_info = htobe16(frame->vlan);
+	/* The tag stands where the QP number would. */
+	entry->sop_drop_qpn = htobe32(frame->tag);
+}
+
 static uint8_t describe_receipt(struct mlx5_cqe64 *entry, const struct completion *completion)
 {
+	if (completion->frame)
+		describe_frame(entry, completion->frame);
 	entry->flags_rqpn = htobe32(completion->source_qp | completion->service_level << 24 |
 				    (completion->network_header ? CQE_HAS_GRH : 0));
 	if (!(completion->flags & (WORK_IMMEDIATE | WORK_REMOTE_INVALIDATE)))

@@ -5,6 +5,7 @@
 
 #include "nic/core/driver.h"
 #include "nic/engine/qp.h"
+#include "nic/fabric/flow.h"
 #include "nic/mlx5/queues.h"
 
 /* Limits, as on a ConnectX-5. */
@@ -38,6 +39,12 @@ struct mlx5_qp {
 	struct engine_qp engine;
 	struct mlx5_send_queue sq;
 	struct mlx5_receive_queue rq;
+	uint8_t self_loopback; /* of a raw packet QP: enum self_loopback */
+};
+
+struct mlx5_flow {
+	struct flow core;
+	struct flow_record *records[2]; /* a default flow for all frames has two */
 };
 
 static inline struct mlx5_cq *to_mlx5_cq(struct cq *cq)
@@ -60,10 +67,29 @@ static inline struct event_sink mlx5_event_sink(struct event_source *source)
 	return (struct event_sink){ event_source_raise, source };
 }
 
+#define MLX5_RAW_QP_FLAGS                                                                          \
+	(MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC |                   \
+	 MLX5_QP_FLAG_TUNNEL_OFFLOADS)
+
+static inline uint8_t mlx5_self_loopback(uint32_t qp_flags)
+{
+	return (qp_flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC ? SELF_LOOPBACK_UNICAST : 0) |
+	       (qp_flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC ? SELF_LOOPBACK_MULTICAST : 0);
+}
+
 /* device.c */
 int mlx5_query_device(const struct fabric_device *device,
 		      struct ib_uverbs_ex_query_device_resp *attr, const struct udata *udata);
 void mlx5_query_port(const struct fabric_device *device, struct ib_uverbs_query_port_resp *attr);
+
+/* counters.c */
+void mlx5_create_counters(struct counters *counters);
+void mlx5_destroy_counters(struct counters *counters);
+int mlx5_read_counters(struct counters *counters, uint64_t *values, uint32_t slots, uint32_t flags);
+
+/* flow.c */
+int mlx5_create_flow(struct flow *flow, const struct flow_attr *attr, const struct udata *udata);
+void mlx5_destroy_flow(struct flow *flow);
 
 /* statistics.c */
 extern const struct hw_counter_table mlx5_hw_counters;

@@ -1,5 +1,6 @@
 /* The driver's table of operations, for each profile. */
 #include "nic/fabric/layout.h"
+#include "nic/mlx5/counters.h"
 #include "nic/mlx5/memory.h"
 #include "nic/mlx5/mlx5.h"
 
@@ -47,7 +48,14 @@ static const struct driver_ops current_ops = {
 	.alloc_mw = mlx5_alloc_mw,
 	.dealloc_mw = mlx5_dealloc_mw,
 
-	/* Flows, counters, work queues and indirection tables */
+	.counters_size = sizeof(struct mlx5_counters),
+	.create_counters = mlx5_create_counters,
+	.destroy_counters = mlx5_destroy_counters,
+	.read_counters = mlx5_read_counters,
+
+	.flow_size = sizeof(struct mlx5_flow),
+	.create_flow = mlx5_create_flow,
+	.destroy_flow = mlx5_destroy_flow,
 
 	/* Statistics */
 	.hw_counters = &mlx5_hw_counters,
@@ -63,6 +71,9 @@ static void make_profiles(void)
 	for (size_t i = 0; i < PROFILE_COUNT; i++)
 		profile_ops[i] = current_ops;
 	profile_ops[PROFILE_ODP_2019].fill_stat_entry = mlx5_fill_stat_entry_2019;
+	profile_ops[PROFILE_NO_COUNTERS].create_counters = NULL;
+	profile_ops[PROFILE_NO_COUNTERS].destroy_counters = NULL;
+	profile_ops[PROFILE_NO_COUNTERS].read_counters = NULL;
 }
 
 const struct driver_ops *driver_ops_of(const struct fabric_device *device)

@@ -11,18 +11,19 @@
 #define COMMON_FLAGS                                                                               \
 	(MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_BFREG_INDEX |    \
 	 MLX5_QP_FLAG_UAR_PAGE_INDEX)
-#define RAW_FLAGS (MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC)
 
 #define CORE_FLAGS (IB_UVERBS_QP_CREATE_SQ_SIG_ALL | IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
 
 static int check_options(const struct qp *core, const struct mlx5_ib_create_qp *request)
 {
-	uint32_t known = COMMON_FLAGS | (core->type == IBV_QPT_RAW_PACKET ? RAW_FLAGS : 0);
+	bool raw = core->type == IBV_QPT_RAW_PACKET;
+	uint32_t known = COMMON_FLAGS | (raw ? MLX5_RAW_QP_FLAGS : 0);
+	uint32_t known_core = CORE_FLAGS | (raw ? IB_UVERBS_QP_CREATE_CVLAN_STRIPPING : 0);
 
-	if (core->flags & ~CORE_FLAGS || request->flags & ~known || request->ece_options)
+	if (core->flags & ~known_core || request->flags & ~known || request->ece_options)
 		return nic_refuse(EOPNOTSUPP,
 				  "QP flags %#x, or driver flags %#x, are not supported",
-				  core->flags & ~CORE_FLAGS, request->flags & ~known);
+				  core->flags & ~known_core, request->flags & ~known);
 	if (core->srq && core->type != IBV_QPT_RC && core->type != IBV_QPT_UD)
 		return nic_refuse(EINVAL, "only RC and UD QPs can use an SRQ");
 	return 0;
@@ -96,7 +97,13 @@ int mlx5_create_qp(struct qp *core, const struct udata *udata)
 		.events = mlx5_event_sink(&core->events),
 		.block_multicast_loopback =
 			core->flags & IB_UVERBS_QP_CREATE_BLOCK_MULTICAST_LOOPBACK,
+		.raw = {
+			.context_id = core->object.context->record->resource.id,
+			.strips_vlan = core->flags & IB_UVERBS_QP_CREATE_CVLAN_STRIPPING,
+			.sees_tunnels = request.flags & MLX5_QP_FLAG_TUNNEL_OFFLOADS,
+		},
 	};
+	qp->self_loopback = mlx5_self_loopback(request.flags);
 	error = udata_ends_at(udata, sizeof(request)) ? check_options(core, &request) : EINVAL;
 	if (!error)
 		error = set_receive_queue(qp, &request);

@@ -7,6 +7,8 @@ static const struct {
 	uint16_t object;
 	const struct interface *interface;
 } interfaces[] = {
+	{ UVERBS_OBJECT_COUNTERS, &counters_interface },
+	{ UVERBS_OBJECT_FLOW, &flow_interface },
 	{ UVERBS_OBJECT_DEVICE, &device_interface },
 	{ UVERBS_OBJECT_PD, &pd_interface },
 	{ UVERBS_OBJECT_MR, &mr_interface },

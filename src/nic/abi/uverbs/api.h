@@ -6,11 +6,13 @@
 extern const struct interface ah_interface;
 extern const struct interface async_event_interface;
 extern const struct interface channel_interface;
+extern const struct interface counters_interface;
 extern const struct interface cq_interface;
 extern const struct interface device_interface;
 extern const struct interface doorbell_interface;
 extern const struct interface mr_interface;
 extern const struct interface mw_interface;
+extern const struct interface flow_interface;
 extern const struct interface pd_interface;
 extern const struct interface qp_interface;
 extern const struct interface srq_interface;

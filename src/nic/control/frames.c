@@ -1,0 +1,92 @@
+/* The control header: frames from the wire, and frames for it. */
+#include <errno.h>
+
+#include "nic/control.h"
+#include "nic/control/wait.h"
+#include "nic/engine/engine.h"
+#include "nic/engine/steering/deliver.h"
+#include "nic/engine/steering/switch.h"
+#include "nic/fabric/flow.h"
+#include "nic/fabric/folder.h"
+#include "nic/fabric/layout.h"
+#include "nic/util/clock.h"
+
+/* A receiver says when it has made room, but not when it has finished or died. */
+#define ROOM_POLL_INTERVAL (10 * MILLISECOND)
+#define DRAIN_POLL_INTERVAL (200 * MICROSECOND)
+
+static int check_port(unsigned int index)
+{
+	const struct fabric_device *device = device_by_index(index);
+
+	if (!device)
+		return fabric_fail(ENODEV, "device %u is not in the fabric any more", index);
+	if (!device->link_up)
+		return fabric_fail(ENETDOWN, "the link of %s is down", device->name);
+	return 0;
+}
+
+static int fail_no_room(void)
+{
+	return fabric_fail(ENOMEM, "out of memory, or of room in the fabric's file system");
+}
+
+int nic_inject(unsigned int device, const struct frame *frames, size_t count, unsigned int flags)
+{
+	bool lossless = flags & NIC_INJECT_LOSSLESS;
+	int error = check_port(device);
+
+	engine_lock();
+	wires_be_patient(lossless);
+	if (wires_exist())
+		engine_turn();
+	for (size_t done = 0; done < count && !error; done += KEY_BATCH) {
+		if (port_receive(device, frames + done, MIN(count - done, KEY_BATCH),
+				 lossless ? DELIVERY_LOSSLESS : 0))
+			error = fail_no_room();
+		wires_wake_peers();
+		while (wires_overflowing())
+			control_take_turn(ROOM_POLL_INTERVAL);
+	}
+	engine_unlock();
+	return error;
+}
+
+int nic_flush(void)
+{
+	engine_lock();
+	while (!wires_drained())
+		control_take_turn(DRAIN_POLL_INTERVAL);
+	engine_unlock();
+	return 0;
+}
+
+int nic_tap_open(unsigned int device)
+{
+	const struct flow_request request = {
+		.device = device,
+		.match = &(struct flow_match){ .chain = CHAIN_TAP },
+		.description = &(struct flow_description){ .unlisted = true },
+		.target = { .number = device, .delivery = DELIVER_ALWAYS },
+	};
+	struct flow_record *flow;
+	int error;
+
+	if (!device_by_index(device))
+		return check_port(device);
+	fabric_lock();
+	error = flow_add(&request, &flow);
+	fabric_unlock();
+	return error ? fail_no_room() : 0;
+}
+
+void nic_tap_read(void (*take)(void *context, unsigned int device, const struct frame *frame),
+		  void *context, uint64_t timeout_ns)
+{
+	engine_lock();
+	deliver_taps_to(take, context);
+	control_take_turn(timeout_ns);
+	engine_turn();
+	deliver_taps_to(NULL, NULL);
+	engine_unlock();
+}

@@ -1,0 +1,17 @@
+#include "nic/control/wait.h"
+
+#include "nic/engine/engine.h"
+#include "nic/fabric/member.h"
+#include "nic/util/futex.h"
+
+void control_take_turn(uint64_t timeout_ns)
+{
+	member_self->rest = MEMBER_ASLEEP;
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!engine_turn()) {
+		engine_unlock();
+		futex_wait(&member_self->rest, MEMBER_ASLEEP, timeout_ns);
+		engine_lock();
+	}
+	member_self->rest = MEMBER_AWAKE;
+}

@@ -1,0 +1,13 @@
+/* Checking and filling in the IPv4, TCP and UDP checksums of whole frames. */
+#pragma once
+
+#include "nic/engine/classify/parse.h"
+
+/* A frame without such a header has no valid checksum. Nor has a fragment a transport one. */
+bool checksum_l3_is_valid(const struct frame *frame, const struct key_layer *layer,
+			  const struct layer_layout *layout);
+bool checksum_l4_is_valid(const struct frame *frame, const struct key_layer *layer,
+			  const struct layer_layout *layout);
+
+/* `flags` are WORK_L3_CHECKSUM and WORK_L4_CHECKSUM. They apply to the outer headers. */
+void checksum_fill(uint8_t *data, uint32_t length, unsigned int flags);

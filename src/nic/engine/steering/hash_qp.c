@@ -1,0 +1,82 @@
+#include "nic/engine/steering/hash_qp.h"
+
+#include <netinet/in.h>
+#include <string.h>
+
+#include "nic/engine/engine.h"
+#include "nic/util/id_map.h"
+
+static struct id_map hash_qps;
+
+int hash_qp_add(struct hash_qp *qp)
+{
+	int error;
+
+	engine_lock();
+	error = id_map_insert(&hash_qps, qp->number, qp);
+	engine_unlock();
+	return error;
+}
+
+void hash_qp_remove(struct hash_qp *qp)
+{
+	engine_lock();
+	id_map_remove(&hash_qps, qp->number);
+	engine_unlock();
+}
+
+const struct hash_qp *hash_qp_find(uint32_t number)
+{
+	return id_map_find(&hash_qps, number);
+}
+
+void hash_qps_forget(void)
+{
+	memset(&hash_qps, 0, sizeof(hash_qps));
+}
+
+static uint8_t *append(uint8_t *end, bool wanted, const void *field, size_t size)
+{
+	return wanted ? mempcpy(end, field, size) : end;
+}
+
+static uint8_t *append_addresses(uint8_t *end, uint64_t fields, const struct key_layer *layer)
+{
+	if (layer->present & KEY_IPV4) {
+		end = append(end, fields & IBV_RX_HASH_SRC_IPV4, &layer->src_ip4, 4);
+		return append(end, fields & IBV_RX_HASH_DST_IPV4, &layer->dst_ip4, 4);
+	}
+	if (layer->present & KEY_IPV6) {
+		end = append(end, fields & IBV_RX_HASH_SRC_IPV6, layer->src_ip6, 16);
+		return append(end, fields & IBV_RX_HASH_DST_IPV6, layer->dst_ip6, 16);
+	}
+	return end;
+}
+
+static uint8_t *append_ports(uint8_t *end, uint64_t fields, const struct key_layer *layer)
+{
+	bool tcp = layer->protocol == IPPROTO_TCP;
+
+	end = append(end, fields & (tcp ? IBV_RX_HASH_SRC_PORT_TCP : IBV_RX_HASH_SRC_PORT_UDP),
+		     &layer->src_port, 2);
+	return append(end, fields & (tcp ? IBV_RX_HASH_DST_PORT_TCP : IBV_RX_HASH_DST_PORT_UDP),
+		      &layer->dst_port, 2);
+}
+
+struct work_queue *hash_qp_choose(const struct hash_qp *qp, const struct flow_key *key,
+				  const struct frame_layout *layout, struct frame_report *report)
+{
+	bool inner = qp->fields & IBV_RX_HASH_INNER;
+	const struct key_layer *layer = inner ? &key->inner : &key->outer;
+	/* A first fragment has ports, but must go where the rest of its datagram does. */
+	bool fragment = inner ? layout->inner.fragment : layout->outer.fragment;
+	uint8_t input[TOEPLITZ_MAX_INPUT];
+	uint8_t *ports = append_addresses(input, qp->fields, layer), *end = ports;
+
+	if (layer->present & KEY_DST_PORT && !fragment)
+		end = append_ports(ports, qp->fields, layer);
+	report->hashed_addresses = ports != input;
+	report->hashed_ports = end != ports;
+	report->hash = toeplitz_hash(&qp->toeplitz, input, end - input);
+	return qp->table[report->hash & (qp->table_size - 1)];
+}

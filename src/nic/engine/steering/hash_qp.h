@@ -1,0 +1,29 @@
+/* Hash QPs: they have no queues, and spread frames over a table of work queues. */
+#pragma once
+
+#include "nic/engine/classify/parse.h"
+#include "nic/engine/steering/report.h"
+#include "nic/engine/steering/toeplitz.h"
+#include "nic/engine/steering/work_queue.h"
+
+struct hash_qp {
+	uint32_t number;
+	uint64_t fields; /* enum ibv_rx_hash_fields */
+	bool sees_tunnels;
+	struct work_queue *const *table;
+	uint32_t table_size; /* a power of two */
+	struct toeplitz toeplitz;
+};
+
+/* These two take the engine's lock. */
+int hash_qp_add(struct hash_qp *qp);
+void hash_qp_remove(struct hash_qp *qp);
+
+/* The rest need it. */
+const struct hash_qp *hash_qp_find(uint32_t number);
+
+/* Also puts the hash in the report. */
+struct work_queue *hash_qp_choose(const struct hash_qp *qp, const struct flow_key *key,
+				  const struct frame_layout *layout, struct frame_report *report);
+
+void hash_qps_forget(void);

@@ -1,0 +1,20 @@
+/* What the device found out about a frame that it received. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct frame_report {
+	uint32_t tag;
+	uint32_t hash;
+	bool hashed_addresses, hashed_ports;
+	bool vlan_stripped;
+	uint16_t vlan;
+
+	/* If it is tunneled, what follows `outer_ipv6` is about the inner headers. */
+	bool tunneled;
+	bool outer_ipv6;
+	bool ipv4, ipv6, fragment;
+	uint8_t protocol; /* IPPROTO_TCP, IPPROTO_UDP or 0 */
+	bool l3_ok, l4_ok;
+};

@@ -1,0 +1,36 @@
+/* Takes a batch of frames through one device's tables. All calls need the engine's lock. */
+#pragma once
+
+#include "nic/engine/steering/index.h"
+
+#define FROM_THE_WIRE UINT32_MAX
+
+/* The hits of one table that have a queue to go to. */
+struct table_hits {
+	uint64_t frames;
+	uint32_t origin;
+	uint32_t slots[KEY_BATCH];
+};
+
+struct steering {
+	struct key_batch keys;
+	struct flow_index *index;
+	const struct frame *frames;
+	unsigned int device;
+	unsigned int hit_count;
+	struct table_hits hits[CHAIN_COUNT * FLOW_LEVELS];
+};
+
+/* `chains` is the set of those that the frames may go through. */
+void steer_begin(struct steering *steering, unsigned int device, struct flow_index *index,
+		 const struct frame *frames, unsigned int count, unsigned int chains);
+
+/*
+ * Counts a set of the frames in a chain. Returns those that no flow took or, for egress, dropped.
+ * `origin` is the context of this device that sent them, if its own flows are to miss them.
+ */
+uint64_t steer_through(struct steering *steering, enum flow_chain chain, uint64_t frames,
+		       uint32_t origin);
+
+/* Delivers the copies, in the order of the frames. `flags` are enum delivery_flags. */
+void steer_finish(struct steering *steering, unsigned int flags);

@@ -1,0 +1,113 @@
+#include "nic/mlx5/counters.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nic/core/context.h"
+#include "nic/engine/steering/raw.h"
+#include "nic/util/log.h"
+
+/* As many as a read has room for. */
+#define MAX_POINTS (UINT16_MAX / sizeof(uint64_t))
+
+_Static_assert((int)IBV_COUNTER_PACKETS == COUNT_PACKETS && (int)IBV_COUNTER_BYTES == COUNT_BYTES,
+	       "a point's description selects its part of the count");
+
+void mlx5_create_counters(struct counters *core)
+{
+	pthread_mutex_init(&to_mlx5_counters(core)->lock, NULL);
+}
+
+void mlx5_destroy_counters(struct counters *core)
+{
+	struct mlx5_counters *counters = to_mlx5_counters(core);
+
+	if (counters->record)
+		record_remove(&counters->record->resource);
+	pthread_mutex_destroy(&counters->lock);
+}
+
+static int add_points(const struct mlx5_counters *counters, uint64_t *values, uint32_t slots)
+{
+	flow_count count;
+
+	if (!counters->points)
+		return nic_refuse(EINVAL, "only a normal flow counts");
+	if (slots < counters->slots_needed)
+		return nic_refuse(EINVAL, "%u slots are too few for counter index %llu", slots,
+				  (unsigned long long)counters->slots_needed - 1);
+	count = counter_read(counters->record);
+	for (uint32_t i = 0; i < counters->point_count; i++)
+		values[counters->points[i].index] += count[counters->points[i].description];
+	return 0;
+}
+
+int mlx5_read_counters(struct counters *core, uint64_t *values, uint32_t slots, uint32_t flags)
+{
+	struct mlx5_counters *counters = to_mlx5_counters(core);
+	int error;
+
+	if (!(flags & IB_UVERBS_READ_COUNTERS_PREFER_CACHED))
+		raw_settle();
+	pthread_mutex_lock(&counters->lock);
+	error = add_points(counters, values, slots);
+	pthread_mutex_unlock(&counters->lock);
+	return error;
+}
+
+static void set_points(struct mlx5_counters *counters, struct mlx5_ib_flow_counters_desc *points,
+		       uint32_t count)
+{
+	pthread_mutex_lock(&counters->lock);
+	free(counters->points);
+	counters->points = points;
+	counters->point_count = count;
+	counters->slots_needed = 0;
+	for (uint32_t i = 0; i < count; i++)
+		counters->slots_needed = MAX(counters->slots_needed, points[i].index + UINT64_C(1));
+	pthread_mutex_unlock(&counters->lock);
+}
+
+static int install_points(struct mlx5_counters *counters, const void *given, uint32_t count)
+{
+	struct mlx5_ib_flow_counters_desc *points = malloc(count * sizeof(*points));
+
+	if (!points)
+		return ENOMEM;
+	memcpy(points, given, count * sizeof(*points));
+	for (uint32_t i = 0; i < count; i++) {
+		if (points[i].description > IBV_COUNTER_BYTES) {
+			free(points);
+			return nic_refuse(EINVAL, "a counter point is neither packets nor bytes");
+		}
+	}
+	set_points(counters, points, count);
+	return 0;
+}
+
+int mlx5_counters_bind(struct mlx5_counters *counters,
+		       const struct mlx5_ib_flow_counters_data *data)
+{
+	if (data->ncounters > MAX_POINTS)
+		return nic_refuse(EINVAL, "counters have at most %zu points", MAX_POINTS);
+	if (data->ncounters && !data->counters_data)
+		return EFAULT;
+	if (!data->ncounters == !counters->points)
+		return nic_refuse(EINVAL, "counter points come with the first flow, and no other");
+	if (!counters->record) {
+		fabric_lock();
+		counters->record = counter_add(counters->core.object.context->device_index);
+		fabric_unlock();
+	}
+	if (!counters->record)
+		return ENOMEM;
+	if (!data->ncounters)
+		return 0;
+	return install_points(counters, u64_to_pointer((uintptr_t)data->counters_data),
+			      data->ncounters);
+}
+
+void mlx5_counters_unbind(struct mlx5_counters *counters)
+{
+	set_points(counters, NULL, 0);
+}

@@ -1,0 +1,28 @@
+/* Flow counters: one count of packets and bytes, seen through a list of points. */
+#pragma once
+
+#include <pthread.h>
+
+#include "nic/mlx5/mlx5.h"
+
+struct mlx5_counters {
+	struct counters core;
+	struct counter_record *record; /* from the first binding on */
+
+	pthread_mutex_t lock; /* reads run beside all other commands */
+	struct mlx5_ib_flow_counters_desc *points;
+	uint32_t point_count;
+	uint64_t slots_needed;
+};
+
+static inline struct mlx5_counters *to_mlx5_counters(struct counters *counters)
+{
+	return container_of(counters, struct mlx5_counters, core);
+}
+
+/* For each flow. The first brings the points; for the others `data` is empty. */
+int mlx5_counters_bind(struct mlx5_counters *counters,
+		       const struct mlx5_ib_flow_counters_data *data);
+
+/* When no flow is left. The points are forgotten, and the count is kept. */
+void mlx5_counters_unbind(struct mlx5_counters *counters);

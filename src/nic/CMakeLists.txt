@@ -16,4 +16,7 @@ target_link_libraries(rtally-nic PRIVATE nic_layers ${CMAKE_DL_LIBS})
 set_target_properties(rtally-nic PROPERTIES C_VISIBILITY_PRESET hidden)
 # Fortified and large-file headers would rename or inline the functions that are defined here.
 target_compile_options(rtally-nic PRIVATE -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS)
-target_link_options(rtally-nic PRIVATE LINKER:-z,now LINKER:-z,nodelete)
+set(aliases ${CMAKE_CURRENT_SOURCE_DIR}/preload/aliases.ld)
+set_target_properties(rtally-nic PROPERTIES LINK_DEPENDS ${aliases})
+# A wrapper that calls another must not be sent through the program's own interceptors again.
+target_link_options(rtally-nic PRIVATE ${aliases} LINKER:-Bsymbolic-functions,-z,nodelete)

@@ -98,7 +98,7 @@ int descriptor_install(int fd, const struct file_ops *ops, void *data)
 		return ENOMEM;
 	file->ops = ops;
 	file->data = data;
-	file->device_number = 0;
+	file->identity.mode = 0;
 	file->references = 1;
 	replace(slot, file);
 	return 0;

@@ -13,6 +13,9 @@
 
 struct file;
 
+/* In place of an errno: the real descriptor is to serve this call. */
+#define FILE_PASS (-1)
+
 /*
  * Operations return 0 or a positive errno, may run in several threads at once, and need not keep
  * errno. `fd` is the descriptor that the program used: reach the real one through nic/util/sys.h.
@@ -47,10 +50,17 @@ struct file_ops {
 	const struct file_ops *in_child;
 };
 
+/* What stat shows. */
+struct file_identity {
+	mode_t mode; /* 0: what the real descriptor shows */
+	ino_t inode;
+	dev_t device_number;
+};
+
 struct file {
 	const struct file_ops *ops;
 	void *data;
-	dev_t device_number; /* if not 0, fstat shows this character device */
+	struct file_identity identity;
 	_Atomic unsigned int references;
 };
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/netlink.h>
-#include <sys/sysmacros.h>
 
 #include "nic/abi/descriptor.h"
 #include "nic/abi/nldev/socket.h"
@@ -30,16 +29,10 @@ int char_device_open(const struct char_device *node, struct fabric_device *devic
 		     int *fd)
 {
 	int error = node->open(device, fd);
-	struct file *file;
 
-	if (error)
-		return error;
-	set_flags(*fd, flags & O_CLOEXEC, flags & O_NONBLOCK);
-	file = descriptor_get(*fd);
-	file->device_number =
-		makedev(node->major, node->first_minor + (device ? device->index : 0));
-	file_put(file);
-	return 0;
+	if (!error)
+		set_flags(*fd, flags & O_CLOEXEC, flags & O_NONBLOCK);
+	return error;
 }
 
 bool netlink_is_emulated(int protocol)

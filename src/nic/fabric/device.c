@@ -8,8 +8,6 @@
 #define FIRST_PCI_BUS 0x7f
 /* Far above any that the kernel hands out. */
 #define FIRST_IFINDEX 0x7f000000
-/* 198.19.0.1, in the range set aside for benchmarks, which is never routed. */
-#define FIRST_IPV4_ADDRESS 0xc6130001
 /* Room for RDMA's largest MTU, 4096, and its headers. */
 #define DEFAULT_MTU 4200
 /* What Linux leaves for the headers of a RoCE packet. */

@@ -14,6 +14,8 @@
 
 #define FABRIC_MAX_DEVICES 16
 #define DEVICE_PORT 1
+/* 198.19.0.1, in the range set aside for benchmarks, which is never routed. */
+#define FIRST_IPV4_ADDRESS 0xc6130001
 #define DEVICE_IPV4_PREFIX 24
 #define DEVICE_BOARD_ID "RTALLY_SOFTWARE_NIC"
 
@@ -45,6 +47,7 @@ struct fabric_device {
 	struct in6_addr gids[GID_COUNT];
 
 	_Atomic uint32_t mtu; /* the netdev's */
+	_Atomic uint32_t toggled_flags; /* the netdev's, where they differ from the default */
 	_Atomic bool link_up;
 	_Atomic bool removed;
 

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+_Static_assert(sizeof(long) == 8, "aliases.ld and the system calls are those of 64-bit machines");
+
 static long missing(void)
 {
 	errno = ENOSYS;

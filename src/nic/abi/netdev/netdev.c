@@ -1,0 +1,98 @@
+#include "nic/abi/netdev/netdev.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "nic/fabric/attach.h"
+
+#define SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
+#define DEFAULT_FLAGS (IFF_UP | IFF_BROADCAST | IFF_MULTICAST)
+
+struct fabric_device *netdev_next(const struct fabric_device *previous)
+{
+	if (!fabric_named() || fabric_attach_named())
+		return NULL;
+	for (unsigned int i = previous ? previous->index + 1 : 0; i < FABRIC_MAX_DEVICES; i++) {
+		struct fabric_device *device = device_by_index(i);
+
+		if (device)
+			return device;
+	}
+	return NULL;
+}
+
+struct fabric_device *netdev_by_name(const char *name)
+{
+	struct fabric_device *device = netdev_next(NULL);
+
+	while (device && strncmp(device->netdev, name, IFNAMSIZ) != 0)
+		device = netdev_next(device);
+	return device;
+}
+
+struct fabric_device *netdev_by_ifindex(unsigned int ifindex)
+{
+	struct fabric_device *device = netdev_next(NULL);
+
+	while (device && device->ifindex != ifindex)
+		device = netdev_next(device);
+	return device;
+}
+
+unsigned int netdev_flags(const struct fabric_device *device)
+{
+	return (DEFAULT_FLAGS ^ device->toggled_flags) | (device->link_up ? NETDEV_CARRIER_FLAGS : 0);
+}
+
+static void set_link(struct fabric_device *device, bool up)
+{
+	uint64_t *downs = &device->history.values[STAT_LINK_DOWNED];
+
+	if (atomic_exchange(&device->link_up, up) && !up)
+		FABRIC_SET(*downs, *downs + 1);
+}
+
+void netdev_set_flags(struct fabric_device *device, unsigned int flags)
+{
+	unsigned int toggled = (flags ^ DEFAULT_FLAGS) & SETTABLE_FLAGS;
+
+	fabric_lock();
+	/* Setting an interface up that is up already does not bring back a lost link. */
+	if ((atomic_exchange(&device->toggled_flags, toggled) ^ toggled) & IFF_UP)
+		set_link(device, flags & IFF_UP);
+	fabric_unlock();
+}
+
+int netdev_set_mtu(struct fabric_device *device, unsigned int mtu)
+{
+	if (mtu < NETDEV_MIN_MTU || mtu > NETDEV_MAX_MTU)
+		return EINVAL;
+	device->mtu = mtu;
+	return 0;
+}
+
+struct in_addr netdev_netmask(void)
+{
+	return (struct in_addr){ htonl(UINT32_MAX << (32 - DEVICE_IPV4_PREFIX)) };
+}
+
+struct in_addr netdev_broadcast(const struct fabric_device *device)
+{
+	return (struct in_addr){ device->ipv4.s_addr | ~netdev_netmask().s_addr };
+}
+
+const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t *size,
+				     struct sockaddr_in *loopback)
+{
+	uint32_t host;
+
+	if (!address || *size < sizeof(*loopback) || address->sa_family != AF_INET)
+		return address;
+	memcpy(loopback, address, sizeof(*loopback));
+	host = ntohl(loopback->sin_addr.s_addr);
+	if (host - FIRST_IPV4_ADDRESS >= FABRIC_MAX_DEVICES || !fabric_named())
+		return address;
+	loopback->sin_addr.s_addr = htonl(IN_LOOPBACKNET << IN_CLASSA_NSHIFT | (host & IN_CLASSA_HOST));
+	*size = sizeof(*loopback);
+	return (const struct sockaddr *)loopback;
+}

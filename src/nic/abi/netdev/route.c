@@ -1,0 +1,231 @@
+#include "nic/abi/netdev/route.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <net/if_arp.h>
+#include <string.h>
+
+#include "nic/abi/netdev/netdev.h"
+#include "nic/util/log.h"
+
+#include <linux/if.h>
+#include <linux/rtnetlink.h>
+
+struct exchange {
+	const struct nlmsghdr *request;
+	struct route_answer *answer;
+	struct nlmsghdr *message; /* the one being written */
+};
+
+/* Sixteen devices fit in an answer. */
+static void append(struct exchange *exchange, const void *bytes, size_t size)
+{
+	struct route_answer *answer = exchange->answer;
+
+	assert(answer->size + size <= sizeof(answer->messages));
+	memcpy(answer->messages + answer->size, bytes, size);
+	answer->size += NLMSG_ALIGN(size);
+	exchange->message->nlmsg_len = answer->messages + answer->size - (char *)exchange->message;
+}
+
+static bool is_dump(const struct nlmsghdr *request)
+{
+	return (request->nlmsg_type == RTM_GETLINK || request->nlmsg_type == RTM_GETADDR) &&
+	       (request->nlmsg_flags & NLM_F_DUMP);
+}
+
+static void begin_message(struct exchange *exchange, uint16_t type, const void *body, size_t size)
+{
+	struct nlmsghdr header = { .nlmsg_type = type, .nlmsg_seq = exchange->request->nlmsg_seq };
+
+	if (type == NLMSG_ERROR)
+		header.nlmsg_flags = NLM_F_CAPPED;
+	else if (is_dump(exchange->request))
+		header.nlmsg_flags = NLM_F_MULTI;
+	exchange->message = (void *)(exchange->answer->messages + exchange->answer->size);
+	append(exchange, &header, sizeof(header));
+	append(exchange, body, size);
+}
+
+static void put(struct exchange *exchange, uint16_t type, const void *value, size_t size)
+{
+	append(exchange, &(struct rtattr){ RTA_LENGTH(size), type }, sizeof(struct rtattr));
+	append(exchange, value, size);
+}
+
+static void put_u32(struct exchange *exchange, uint16_t type, uint32_t value)
+{
+	put(exchange, type, &value, sizeof(value));
+}
+
+static void put_link(struct exchange *exchange, const struct fabric_device *device)
+{
+	static const uint8_t broadcast[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
+	const struct ifinfomsg link = { .ifi_type = ARPHRD_ETHER,
+					.ifi_index = device->ifindex,
+					.ifi_flags = netdev_flags(device) };
+	uint8_t carrier = device->link_up;
+	uint8_t state = carrier ? IF_OPER_UP : IF_OPER_DOWN;
+
+	begin_message(exchange, RTM_NEWLINK, &link, sizeof(link));
+	put(exchange, IFLA_IFNAME, device->netdev, strlen(device->netdev) + 1);
+	put_u32(exchange, IFLA_TXQLEN, NETDEV_QUEUE_LENGTH);
+	put(exchange, IFLA_OPERSTATE, &state, sizeof(state));
+	put(exchange, IFLA_CARRIER, &carrier, sizeof(carrier));
+	put_u32(exchange, IFLA_MTU, device->mtu);
+	put_u32(exchange, IFLA_MIN_MTU, NETDEV_MIN_MTU);
+	put_u32(exchange, IFLA_MAX_MTU, NETDEV_MAX_MTU);
+	put_u32(exchange, IFLA_GROUP, 0);
+	put(exchange, IFLA_ADDRESS, device->mac, ETH_ALEN);
+	put(exchange, IFLA_BROADCAST, broadcast, ETH_ALEN);
+}
+
+static void put_address(struct exchange *exchange, const struct fabric_device *device)
+{
+	const struct ifaddrmsg address = { AF_INET, DEVICE_IPV4_PREFIX, IFA_F_PERMANENT,
+					   RT_SCOPE_UNIVERSE, device->ifindex };
+
+	begin_message(exchange, RTM_NEWADDR, &address, sizeof(address));
+	put_u32(exchange, IFA_ADDRESS, device->ipv4.s_addr);
+	put_u32(exchange, IFA_LOCAL, device->ipv4.s_addr);
+	put_u32(exchange, IFA_BROADCAST, netdev_broadcast(device).s_addr);
+	put(exchange, IFA_LABEL, device->netdev, strlen(device->netdev) + 1);
+}
+
+static void finish(struct exchange *exchange, int error)
+{
+	const struct nlmsgerr outcome = { -error, *exchange->request };
+
+	if (is_dump(exchange->request))
+		begin_message(exchange, NLMSG_DONE, &outcome.error, sizeof(outcome.error));
+	else if (error || (exchange->request->nlmsg_flags & NLM_F_ACK))
+		begin_message(exchange, NLMSG_ERROR, &outcome, sizeof(outcome));
+	exchange->answer->complete = true;
+}
+
+/* Old programs send a body that ends after the family. */
+static void read_body(const struct nlmsghdr *request, void *body, size_t size)
+{
+	memset(body, 0, size);
+	memcpy(body, NLMSG_DATA(request), MIN(size, request->nlmsg_len - NLMSG_HDRLEN));
+}
+
+/* The attribute of a link request that follows `previous`, or the first for NULL. */
+static const struct rtattr *next_attribute(const struct nlmsghdr *request,
+					   const struct rtattr *previous)
+{
+	const char *start = (const char *)request;
+	size_t offset = previous ? (const char *)previous - start + RTA_ALIGN(previous->rta_len) :
+				   NLMSG_SPACE(sizeof(struct ifinfomsg));
+	const struct rtattr *attribute = (const void *)(start + offset);
+
+	return RTA_OK(attribute, (int)request->nlmsg_len - (int)offset) ? attribute : NULL;
+}
+
+static const struct rtattr *find_attribute(const struct nlmsghdr *request, uint16_t type)
+{
+	const struct rtattr *attribute = NULL;
+
+	while ((attribute = next_attribute(request, attribute)) &&
+	       (attribute->rta_type & NLA_TYPE_MASK) != type)
+		;
+	return attribute;
+}
+
+static struct fabric_device *named_link(const struct nlmsghdr *request, unsigned int ifindex)
+{
+	const struct rtattr *attribute = find_attribute(request, IFLA_IFNAME);
+	char name[IFNAMSIZ + 1] = "";
+
+	if (ifindex || !attribute)
+		return netdev_by_ifindex(ifindex);
+	memcpy(name, RTA_DATA(attribute), MIN(RTA_PAYLOAD(attribute), IFNAMSIZ));
+	return netdev_by_name(name);
+}
+
+static int change_link(const struct nlmsghdr *request, const struct ifinfomsg *link,
+		       struct fabric_device *device)
+{
+	unsigned int changed = link->ifi_change ? link->ifi_change : UINT32_MAX;
+	uint32_t mtu = device->mtu;
+
+	if (request->nlmsg_type == RTM_NEWLINK && (request->nlmsg_flags & NLM_F_EXCL))
+		return EEXIST;
+	for (const struct rtattr *at = NULL; (at = next_attribute(request, at));) {
+		if (at->rta_type == IFLA_MTU && RTA_PAYLOAD(at) == sizeof(mtu))
+			memcpy(&mtu, RTA_DATA(at), sizeof(mtu));
+		else if (at->rta_type != IFLA_IFNAME || named_link(request, 0) != device)
+			return nic_refuse(EOPNOTSUPP, "%s: only the MTU and flags can be set",
+					  device->netdev);
+	}
+	if (netdev_set_mtu(device, mtu))
+		return EINVAL;
+	if (link->ifi_flags || link->ifi_change)
+		netdev_set_flags(device,
+				 (netdev_flags(device) & ~changed) | (link->ifi_flags & changed));
+	return 0;
+}
+
+static bool dump_wants_plain_links(const struct nlmsghdr *request, uint8_t family)
+{
+	return family != AF_BRIDGE && family != AF_INET6 && !find_attribute(request, IFLA_MASTER) &&
+	       !find_attribute(request, IFLA_LINKINFO);
+}
+
+static void answer_about_links(struct exchange *exchange)
+{
+	const struct nlmsghdr *request = exchange->request;
+	struct fabric_device *device = NULL;
+	struct ifinfomsg link;
+
+	read_body(request, &link, sizeof(link));
+	if (find_attribute(request, IFLA_TARGET_NETNSID))
+		return;
+	if (is_dump(request)) {
+		while (dump_wants_plain_links(request, link.ifi_family) &&
+		       (device = netdev_next(device)))
+			put_link(exchange, device);
+		return;
+	}
+	device = named_link(request, link.ifi_index);
+	if (!device)
+		return;
+	if (request->nlmsg_type == RTM_GETLINK) {
+		put_link(exchange, device);
+		finish(exchange, 0);
+	} else {
+		finish(exchange, request->nlmsg_type == RTM_DELLINK ?
+					 EOPNOTSUPP :
+					 change_link(request, &link, device));
+	}
+}
+
+static void answer_about_addresses(struct exchange *exchange)
+{
+	bool dumps = is_dump(exchange->request);
+	struct fabric_device *named, *device = NULL;
+	struct ifaddrmsg address;
+
+	read_body(exchange->request, &address, sizeof(address));
+	named = netdev_by_ifindex(address.ifa_index);
+	while (dumps && (device = netdev_next(device))) {
+		if ((address.ifa_family == AF_UNSPEC || address.ifa_family == AF_INET) &&
+		    (!address.ifa_index || device == named))
+			put_address(exchange, device);
+	}
+	if (named)
+		finish(exchange, dumps ? 0 : EOPNOTSUPP);
+}
+
+bool route_answer(const struct nlmsghdr *request, struct route_answer *answer)
+{
+	struct exchange exchange = { request, answer, NULL };
+
+	if (!(request->nlmsg_flags & NLM_F_REQUEST))
+		return false;
+	if (request->nlmsg_type >= RTM_NEWLINK && request->nlmsg_type <= RTM_SETLINK)
+		answer_about_links(&exchange);
+	else if (request->nlmsg_type >= RTM_NEWADDR && request->nlmsg_type <= RTM_GETADDR)
+		answer_about_addresses(&exchange);
+	return answer->size || answer->complete;
+}

@@ -1,0 +1,16 @@
+/* What the emulated interfaces have to say to a NETLINK_ROUTE request. */
+#pragma once
+
+#include <linux/netlink.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+/* One datagram. Every netlink program has room for a page. */
+struct route_answer {
+	bool complete; /* the request is not for the kernel; otherwise this adds to its dump */
+	size_t size;
+	_Alignas(struct nlmsghdr) char messages[4096];
+};
+
+/* Says whether the request concerns them. `answer` starts out zeroed, and gets no port ids. */
+bool route_answer(const struct nlmsghdr *request, struct route_answer *answer);

@@ -1,0 +1,234 @@
+/*
+ * A real NETLINK_ROUTE socket, with answers slipped in. Each waits for the kernel's last datagram
+ * on the same request and goes out just before it, so poll() needs no help. A request that is not
+ * for the kernel becomes an empty one, whose acknowledgement the answer replaces.
+ */
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "nic/abi/descriptor.h"
+#include "nic/abi/netdev/netdev.h"
+#include "nic/abi/netdev/route.h"
+#include "nic/util/list.h"
+#include "nic/util/sys.h"
+
+#define LONGEST_REQUEST 2048
+
+struct waiting {
+	struct list node;
+	uint32_t sequence, port;
+	size_t delivered;
+	struct route_answer answer;
+};
+
+/* For every socket's list of waiting answers. Nothing blocks under it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static ssize_t receive_now(int fd, void *buffer, size_t size, int flags)
+{
+	return syscall(SYS_recvfrom, fd, buffer, size, flags | MSG_DONTWAIT, NULL, NULL);
+}
+
+/* Returns the size of the request, or 0 unless the datagram is one short request. */
+static size_t gather(const struct msghdr *message, struct nlmsghdr *request)
+{
+	const struct nlmsghdr *following;
+	size_t size = 0;
+
+	for (size_t i = 0; i < message->msg_iovlen; i++) {
+		const struct iovec *piece = &message->msg_iov[i];
+
+		if (piece->iov_len > LONGEST_REQUEST - size)
+			return 0;
+		if (piece->iov_len)
+			memcpy((char *)request + size, piece->iov_base, piece->iov_len);
+		size += piece->iov_len;
+	}
+	if (!NLMSG_OK(request, size))
+		return 0;
+	/* iproute2 sends its whole buffer, with zeroes after the request. */
+	following = (const void *)((char *)request + NLMSG_ALIGN(request->nlmsg_len));
+	return following->nlmsg_len ? 0 : size;
+}
+
+static int ask_kernel(int fd, const struct msghdr *message, int flags,
+		      const struct waiting *waiting)
+{
+	struct nlmsghdr empty = { sizeof(empty), NLMSG_NOOP, NLM_F_REQUEST | NLM_F_ACK,
+				  waiting->sequence, 0 };
+	struct iovec piece = { &empty, sizeof(empty) };
+	const struct msghdr stand_in = { .msg_iov = &piece, .msg_iovlen = 1 };
+
+	if (waiting->answer.complete)
+		message = &stand_in;
+	return syscall(SYS_sendmsg, fd, message, flags) < 0 ? errno : 0;
+}
+
+/* Sending has bound the socket, if the program had not. */
+static void address_answer(struct waiting *waiting, int fd)
+{
+	struct nlmsghdr *message = (struct nlmsghdr *)waiting->answer.messages;
+	struct sockaddr_nl self = { 0 };
+	socklen_t size = sizeof(self);
+
+	syscall(SYS_getsockname, fd, &self, &size);
+	waiting->port = self.nl_pid;
+	for (int left = waiting->answer.size; NLMSG_OK(message, left);
+	     message = NLMSG_NEXT(message, left))
+		message->nlmsg_pid = self.nl_pid;
+}
+
+static int send_request(struct file *file, int fd, const struct msghdr *message, int flags,
+			size_t *done)
+{
+	struct nlmsghdr request[LONGEST_REQUEST / sizeof(struct nlmsghdr) + 1] = { 0 };
+	struct waiting *waiting;
+	int error = FILE_PASS;
+
+	*done = gather(message, request);
+	if (!*done)
+		return FILE_PASS;
+	waiting = calloc(1, sizeof(*waiting));
+	if (!waiting)
+		return ENOBUFS;
+	waiting->sequence = request->nlmsg_seq;
+	if (route_answer(request, &waiting->answer)) {
+		pthread_mutex_lock(&lock);
+		error = ask_kernel(fd, message, flags, waiting);
+		if (!error) {
+			address_answer(waiting, fd);
+			list_append(file->data, &waiting->node);
+		}
+		pthread_mutex_unlock(&lock);
+	}
+	if (error)
+		free(waiting);
+	return error;
+}
+
+static struct waiting *ended_by(struct list *answers, const struct nlmsghdr *message)
+{
+	struct list *node;
+
+	if (message->nlmsg_type != NLMSG_DONE && message->nlmsg_type != NLMSG_ERROR)
+		return NULL;
+	list_for_each (node, answers) {
+		struct waiting *waiting = container_of(node, struct waiting, node);
+
+		if (waiting->sequence == message->nlmsg_seq && waiting->port == message->nlmsg_pid)
+			return waiting;
+	}
+	return NULL;
+}
+
+/* Peeks with no more room than needed, because the kernel sizes its datagrams by what it is offered. */
+static struct waiting *find_due(struct list *answers, int fd)
+{
+	int left = list_is_empty(answers) ? 0 : receive_now(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
+	struct nlmsghdr *datagram = left > 0 ? malloc(left) : NULL;
+	struct waiting *due = NULL;
+
+	if (!datagram)
+		return NULL;
+	left = receive_now(fd, datagram, left, MSG_PEEK);
+	for (struct nlmsghdr *message = datagram; !due && NLMSG_OK(message, left);
+	     message = NLMSG_NEXT(message, left))
+		due = ended_by(answers, message);
+	free(datagram);
+	return due;
+}
+
+static size_t deliver(const char *bytes, size_t size, struct msghdr *message)
+{
+	const struct sockaddr_nl kernel = { .nl_family = AF_NETLINK };
+	size_t copied = 0;
+
+	for (size_t i = 0; i < message->msg_iovlen && copied < size; i++) {
+		size_t part = MIN(message->msg_iov[i].iov_len, size - copied);
+
+		if (part)
+			memcpy(message->msg_iov[i].iov_base, bytes + copied, part);
+		copied += part;
+	}
+	if (message->msg_name) {
+		memcpy(message->msg_name, &kernel, MIN(message->msg_namelen, sizeof(kernel)));
+		message->msg_namelen = sizeof(kernel);
+	}
+	message->msg_controllen = 0;
+	message->msg_flags = copied < size ? MSG_TRUNC : 0;
+	return copied;
+}
+
+static void retire(struct waiting *waiting, int fd)
+{
+	if (waiting->answer.complete)
+		receive_now(fd, NULL, 0, 0);
+	list_remove(&waiting->node);
+	free(waiting);
+}
+
+/* A reply and its acknowledgement are separate datagrams, so messages go out one at a time. */
+static int receive_answer(struct file *file, int fd, struct msghdr *message, int flags,
+			  size_t *done)
+{
+	struct waiting *due;
+
+	pthread_mutex_lock(&lock);
+	while ((due = find_due(file->data, fd)) && due->answer.size == 0)
+		retire(due, fd);
+	if (due) {
+		const char *next = due->answer.messages + due->delivered;
+		size_t size = ((const struct nlmsghdr *)next)->nlmsg_len;
+		size_t copied = deliver(next, size, message);
+
+		*done = flags & MSG_TRUNC ? size : copied;
+		if (!(flags & MSG_PEEK))
+			due->delivered += size;
+		if (due->delivered == due->answer.size)
+			retire(due, fd);
+	}
+	pthread_mutex_unlock(&lock);
+	return due ? 0 : FILE_PASS;
+}
+
+static void release_socket(struct file *file)
+{
+	struct list *answers = file->data, *node, *following;
+
+	list_for_each_safe (node, following, answers)
+		free(container_of(node, struct waiting, node));
+	free(answers);
+}
+
+static const struct file_ops route_ops = {
+	.sendmsg = send_request,
+	.recvmsg = receive_answer,
+	.release = release_socket,
+	.in_child = &route_ops,
+};
+
+static void unlock_in_child(void)
+{
+	pthread_mutex_init(&lock, NULL);
+}
+
+__attribute__((constructor)) static void start_up(void)
+{
+	pthread_atfork(NULL, NULL, unlock_in_child);
+}
+
+int netdev_watch_route_socket(int fd)
+{
+	struct list *answers = malloc(sizeof(*answers));
+	int error;
+
+	if (!answers)
+		return ENOMEM;
+	list_init(answers);
+	error = descriptor_install(fd, &route_ops, answers);
+	if (error)
+		free(answers);
+	return error;
+}

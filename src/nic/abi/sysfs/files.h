@@ -1,0 +1,27 @@
+/* What the parts of the sysfs emulation ask of each other. */
+#pragma once
+
+#include "nic/abi/sysfs/sysfs.h"
+
+#define SYSFS_PATH_SIZE 256
+
+int sysfs_open_text(const struct sysfs_place *place, int flags, int *fd);
+int sysfs_open_folder(const struct sysfs_target *target, int flags, int *fd);
+
+enum sysfs_base {
+	BASE_ELSEWHERE,
+	BASE_SHARED,   /* a folder of the host's */
+	BASE_STAND_IN, /* an empty one in the fabric */
+};
+
+/* Tells where a descriptor or AT_FDCWD stands, and its emulated path unless that is elsewhere. */
+enum sysfs_base sysfs_locate(int folder, char path[static SYSFS_PATH_SIZE]);
+
+/* Whether an absolute path is a shared folder's. */
+bool sysfs_is_shared(const char *path);
+
+/* The last name is not followed. */
+bool sysfs_host_has(int folder, const char *path);
+
+ino_t sysfs_inode(const char *folder, const char *name);
+mode_t sysfs_mode(const struct sysfs_node *node);

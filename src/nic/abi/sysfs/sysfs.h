@@ -1,0 +1,42 @@
+/*
+ * The emulated parts of /sys and /dev, for the wrappers. Paths are resolved in tables and texts are
+ * made when they are read, so there is no copy on disk that could go stale.
+ */
+#pragma once
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "nic/abi/descriptor.h"
+#include "nic/abi/sysfs/node.h"
+
+struct sysfs_target {
+	int error;		  /* why an emulated path leads nowhere */
+	struct sysfs_place place; /* for a path of the host's, a shared folder or no node */
+	char path[PATH_MAX];	  /* absolute, and without links */
+};
+
+/*
+ * Says whether a path, taken as by openat(), is emulated. One that only passes through emulated
+ * folders is replaced by the host's own. Keeps errno, and is quick for paths that lead elsewhere.
+ */
+bool sysfs_find(int folder, const char **path, bool follow_link, struct sysfs_target *target);
+
+/* These take an emulated target, and return its error if it has one. */
+int sysfs_open(const struct sysfs_target *target, int flags, int *fd);
+int sysfs_stat(const struct sysfs_target *target, struct stat *status);
+int sysfs_access(const struct sysfs_target *target, int mode);
+int sysfs_read_link(const struct sysfs_target *target, char *buffer, size_t size, size_t *length);
+
+void sysfs_describe(const struct file_identity *identity, struct stat *status);
+
+/* `fd` has just been opened for a target of the host's. Keeps errno. */
+void sysfs_opened_on_host(const struct sysfs_target *target, int fd);
+
+/* readdir(), with the emulated entries after those that `read_real` gives. */
+struct dirent *sysfs_read_folder(DIR *stream, struct dirent *(*read_real)(DIR *stream));
+
+void sysfs_cwd_changed(void);
+
+/* The real path of the current folder, changed in place to the one that the program expects. */
+void sysfs_translate_cwd(char *path);

@@ -115,7 +115,7 @@ static const struct rtattr *next_attribute(const struct nlmsghdr *request,
 					   const struct rtattr *previous)
 {
 	const char *start = (const char *)request;
-	size_t offset = previous ? (const char *)previous - start + RTA_ALIGN(previous->rta_len) :
+	size_t offset = previous ? (size_t)((const char *)previous - start) + RTA_ALIGN(previous->rta_len) :
 				   NLMSG_SPACE(sizeof(struct ifinfomsg));
 	const struct rtattr *attribute = (const void *)(start + offset);
 

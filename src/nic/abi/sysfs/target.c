@@ -24,10 +24,12 @@ static uint64_t add_to_hash(uint64_t hash, const char *text)
 	return hash;
 }
 
+/* The same in every process, and different in every fabric. */
 ino_t sysfs_inode(const char *folder, const char *name)
 {
-	uint64_t hash = add_to_hash(FNV_BASIS, folder);
+	uint64_t hash = add_to_hash(FNV_BASIS, fabric_attach_named() ? "" : fabric_folder());
 
+	hash = add_to_hash(hash, folder);
 	return (name ? add_to_hash(add_to_hash(hash, "/"), name) : hash) >> 16;
 }
 

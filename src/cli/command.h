@@ -17,3 +17,4 @@ struct command {
 extern const struct command *current_command;
 
 extern const struct command devices_command;
+extern const struct command run_command;

@@ -10,6 +10,7 @@
 
 static const struct command *const commands[] = {
 	&devices_command,
+	&run_command,
 	NULL,
 };
 

@@ -39,6 +39,9 @@ void nic_unlink_private(void);
 
 void nic_close(void);
 
+/* Starts a run, to which the programs that this process starts from now on belong. */
+int nic_begin_run(uint32_t *run);
+
 /* Gives the index of the device of that name, or of the first one for NULL. */
 int nic_find_device(const char *name, unsigned int *device);
 

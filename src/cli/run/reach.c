@@ -78,7 +78,8 @@ void warn_if_unreachable(const char *command)
 		return;
 	obstacle = privilege_of(path);
 	if (obstacle) {
-		warning("%s %s, so the loader ignores LD_PRELOAD and it will see no software device\n"
+		warning("%s %s, so the loader ignores LD_PRELOAD and it will see no software "
+			"device\n"
 			"Run a plain copy of it: the device needs no privilege.",
 			path, obstacle);
 		return;

@@ -8,7 +8,10 @@
 #include "cli/run/launch.h"
 #include "nic/control.h"
 
-enum { OPTION_DEVICES = OPTION_FIRST, OPTION_PROFILE };
+enum {
+	OPTION_DEVICES = OPTION_FIRST,
+	OPTION_PROFILE
+};
 
 static int run(int argc, char **argv)
 {

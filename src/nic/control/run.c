@@ -18,7 +18,8 @@ int nic_begin_run(uint32_t *run)
 	if (error == ELOOP)
 		return fabric_fail(error, "too many runs inside one another");
 	if (error)
-		return fabric_fail(error, "the fabric %s is out of room; free some, or name another",
+		return fabric_fail(error,
+				   "the fabric %s is out of room; free some, or name another",
 				   fabric_folder());
 	snprintf(number, sizeof(number), "%u", *run);
 	return setenv(RUN_VARIABLE, number, 1) ? fabric_fail(ENOMEM, "out of memory") : 0;

@@ -46,7 +46,7 @@ struct fabric_device {
 	struct in_addr ipv4;
 	struct in6_addr gids[GID_COUNT];
 
-	_Atomic uint32_t mtu; /* the netdev's */
+	_Atomic uint32_t mtu;		/* the netdev's */
 	_Atomic uint32_t toggled_flags; /* the netdev's, where they differ from the default */
 	_Atomic bool link_up;
 	_Atomic bool removed;

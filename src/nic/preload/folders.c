@@ -42,7 +42,8 @@ static int collect(DIR *stream, entry_filter *filter, struct dirent ***list, int
 
 static int compare_entries(const void *first, const void *second, void *order)
 {
-	return ((entry_order *)order)((const struct dirent **)first, (const struct dirent **)second);
+	return ((entry_order *)order)((const struct dirent **)first,
+				      (const struct dirent **)second);
 }
 
 /* libc's own reads the folder without the wrappers. */

@@ -34,8 +34,8 @@ WRAPPER char *if_indextoname(unsigned int ifindex, char name[IF_NAMESIZE])
 {
 	const struct fabric_device *device = netdev_by_ifindex(ifindex);
 
-	return device ? memcpy(name, device->netdev, strlen(device->netdev) + 1) :
-			NEXT(if_indextoname)(ifindex, name);
+	return device ? memcpy(name, device->netdev, strlen(device->netdev) + 1)
+		      : NEXT(if_indextoname)(ifindex, name);
 }
 
 /* if_freenameindex() frees each name, and then the list. */

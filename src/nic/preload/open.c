@@ -63,8 +63,8 @@ WRAPPER int openat(int folder, const char *path, int flags, ...)
 /* A missing mode is the mistake that libc's version is there to catch. */
 WRAPPER int __openat_2(int folder, const char *path, int flags)
 {
-	return takes_mode(flags) ? NEXT(__openat_2)(folder, path, flags) :
-				   open_at(folder, path, flags, 0);
+	return takes_mode(flags) ? NEXT(__openat_2)(folder, path, flags)
+				 : open_at(folder, path, flags, 0);
 }
 
 WRAPPER int __open_2(const char *path, int flags)

@@ -107,7 +107,9 @@ static bool serve_send(struct file_call *call, int fd, const struct msghdr *mess
 	if (!call_begin(call, fd))
 		return false;
 	if (call->ops->sendmsg)
-		call->error = message ? call->ops->sendmsg(call->file, fd, message, flags, &call->done) : EFAULT;
+		call->error =
+			message ? call->ops->sendmsg(call->file, fd, message, flags, &call->done)
+				: EFAULT;
 	return call_end(call);
 }
 
@@ -115,8 +117,8 @@ WRAPPER ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
 	struct file_call call;
 
-	return serve_send(&call, fd, message, flags) ? call_result(&call) :
-						       NEXT(sendmsg)(fd, message, flags);
+	return serve_send(&call, fd, message, flags) ? call_result(&call)
+						     : NEXT(sendmsg)(fd, message, flags);
 }
 
 WRAPPER ssize_t sendto(int fd, const void *buffer, size_t size, int flags,
@@ -149,7 +151,9 @@ static bool serve_receive(struct file_call *call, int fd, struct msghdr *message
 	if (!call_begin(call, fd))
 		return false;
 	if (call->ops->recvmsg)
-		call->error = message ? call->ops->recvmsg(call->file, fd, message, flags, &call->done) : EFAULT;
+		call->error =
+			message ? call->ops->recvmsg(call->file, fd, message, flags, &call->done)
+				: EFAULT;
 	return call_end(call);
 }
 
@@ -157,8 +161,8 @@ WRAPPER ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
 	struct file_call call;
 
-	return serve_receive(&call, fd, message, flags) ? call_result(&call) :
-							  NEXT(recvmsg)(fd, message, flags);
+	return serve_receive(&call, fd, message, flags) ? call_result(&call)
+							: NEXT(recvmsg)(fd, message, flags);
 }
 
 WRAPPER ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG source,
@@ -189,8 +193,9 @@ WRAPPER ssize_t recv(int fd, void *buffer, size_t size, int flags)
 WRAPPER ssize_t __recvfrom_chk(int fd, void *buffer, size_t size, size_t room, int flags,
 			       __SOCKADDR_ARG source, socklen_t *source_size)
 {
-	return size > room ? NEXT(__recvfrom_chk)(fd, buffer, size, room, flags, source, source_size) :
-			     recvfrom(fd, buffer, size, flags, source, source_size);
+	return size > room
+		       ? NEXT(__recvfrom_chk)(fd, buffer, size, room, flags, source, source_size)
+		       : recvfrom(fd, buffer, size, flags, source, source_size);
 }
 
 WRAPPER ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t room, int flags)

@@ -92,7 +92,8 @@ WRAPPER int __fxstatat(int version, int folder, const char *path, struct stat *s
 }
 
 /* For ls and stat. */
-WRAPPER int statx(int folder, const char *path, int flags, unsigned int mask, struct statx *extended)
+WRAPPER int statx(int folder, const char *path, int flags, unsigned int mask,
+		  struct statx *extended)
 {
 	struct sysfs_target target;
 	struct stat status;
@@ -166,8 +167,8 @@ WRAPPER ssize_t readlink(const char *path, char *buffer, size_t size)
 WRAPPER ssize_t __readlinkat_chk(int folder, const char *path, char *buffer, size_t size,
 				 size_t room)
 {
-	return size > room ? NEXT(__readlinkat_chk)(folder, path, buffer, size, room) :
-			     readlinkat(folder, path, buffer, size);
+	return size > room ? NEXT(__readlinkat_chk)(folder, path, buffer, size, room)
+			   : readlinkat(folder, path, buffer, size);
 }
 
 WRAPPER ssize_t __readlink_chk(const char *path, char *buffer, size_t size, size_t room)
@@ -181,17 +182,18 @@ WRAPPER char *realpath(const char *path, char *resolved)
 	struct sysfs_target target;
 
 	if (!sysfs_find(AT_FDCWD, &path, true, &target))
-		return resolved ? NEXT(realpath)(path, resolved) : NEXT(canonicalize_file_name)(path);
+		return resolved ? NEXT(realpath)(path, resolved)
+				: NEXT(canonicalize_file_name)(path);
 	if (status_of(target.error))
 		return NULL;
-	return resolved ? memcpy(resolved, target.path, strlen(target.path) + 1) :
-			  strdup(target.path);
+	return resolved ? memcpy(resolved, target.path, strlen(target.path) + 1)
+			: strdup(target.path);
 }
 
 WRAPPER char *__realpath_chk(const char *path, char *resolved, size_t room)
 {
-	return room < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, room) :
-				 realpath(path, resolved);
+	return room < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, room)
+			       : realpath(path, resolved);
 }
 
 /* ls -l asks for access lists and security labels. Emulated files have none. */

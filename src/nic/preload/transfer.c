@@ -76,8 +76,8 @@ WRAPPER ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
 
 WRAPPER ssize_t __pread_chk(int fd, void *buffer, size_t size, off_t offset, size_t room)
 {
-	return size > room ? NEXT(__pread_chk)(fd, buffer, size, offset, room) :
-			     pread(fd, buffer, size, offset);
+	return size > room ? NEXT(__pread_chk)(fd, buffer, size, offset, room)
+			   : pread(fd, buffer, size, offset);
 }
 
 /* A stream reads without the wrappers, so its text is renewed when it seeks. */

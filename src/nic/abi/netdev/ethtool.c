@@ -112,12 +112,9 @@ static const struct {
 	uint32_t number;
 	void (*answer)(const struct fabric_device *device, void *command);
 } commands[] = {
-	{ ETHTOOL_GSET, get_settings },
-	{ ETHTOOL_GLINKSETTINGS, get_link_settings },
-	{ ETHTOOL_GDRVINFO, get_driver },
-	{ ETHTOOL_GLINK, get_link },
-	{ ETHTOOL_GSSET_INFO, get_set_sizes },
-	{ ETHTOOL_GSTRINGS, get_strings },
+	{ ETHTOOL_GSET, get_settings },	       { ETHTOOL_GLINKSETTINGS, get_link_settings },
+	{ ETHTOOL_GDRVINFO, get_driver },      { ETHTOOL_GLINK, get_link },
+	{ ETHTOOL_GSSET_INFO, get_set_sizes }, { ETHTOOL_GSTRINGS, get_strings },
 	{ ETHTOOL_GSTATS, get_statistics },
 };
 

@@ -78,8 +78,8 @@ int netdev_ioctl(unsigned long command, void *argument)
 
 	if (!takes_ifreq(command) || !request)
 		return FILE_PASS;
-	device = command == SIOCGIFNAME ? netdev_by_ifindex(request->ifr_ifindex) :
-					  netdev_by_name(request->ifr_name);
+	device = command == SIOCGIFNAME ? netdev_by_ifindex(request->ifr_ifindex)
+					: netdev_by_name(request->ifr_name);
 	return device ? serve(device, command, request) : FILE_PASS;
 }
 

@@ -41,7 +41,8 @@ struct fabric_device *netdev_by_ifindex(unsigned int ifindex)
 
 unsigned int netdev_flags(const struct fabric_device *device)
 {
-	return (DEFAULT_FLAGS ^ device->toggled_flags) | (device->link_up ? NETDEV_CARRIER_FLAGS : 0);
+	return (DEFAULT_FLAGS ^ device->toggled_flags) |
+	       (device->link_up ? NETDEV_CARRIER_FLAGS : 0);
 }
 
 static void set_link(struct fabric_device *device, bool up)
@@ -92,7 +93,8 @@ const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t *
 	host = ntohl(loopback->sin_addr.s_addr);
 	if (host - FIRST_IPV4_ADDRESS >= FABRIC_MAX_DEVICES || !fabric_named())
 		return address;
-	loopback->sin_addr.s_addr = htonl(IN_LOOPBACKNET << IN_CLASSA_NSHIFT | (host & IN_CLASSA_HOST));
+	loopback->sin_addr.s_addr =
+		htonl(IN_LOOPBACKNET << IN_CLASSA_NSHIFT | (host & IN_CLASSA_HOST));
 	*size = sizeof(*loopback);
 	return (const struct sockaddr *)loopback;
 }

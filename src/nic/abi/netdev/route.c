@@ -115,8 +115,9 @@ static const struct rtattr *next_attribute(const struct nlmsghdr *request,
 					   const struct rtattr *previous)
 {
 	const char *start = (const char *)request;
-	size_t offset = previous ? (size_t)((const char *)previous - start) + RTA_ALIGN(previous->rta_len) :
-				   NLMSG_SPACE(sizeof(struct ifinfomsg));
+	size_t offset =
+		previous ? (size_t)((const char *)previous - start) + RTA_ALIGN(previous->rta_len)
+			 : NLMSG_SPACE(sizeof(struct ifinfomsg));
 	const struct rtattr *attribute = (const void *)(start + offset);
 
 	return RTA_OK(attribute, (int)request->nlmsg_len - (int)offset) ? attribute : NULL;
@@ -194,9 +195,9 @@ static void answer_about_links(struct exchange *exchange)
 		put_link(exchange, device);
 		finish(exchange, 0);
 	} else {
-		finish(exchange, request->nlmsg_type == RTM_DELLINK ?
-					 EOPNOTSUPP :
-					 change_link(request, &link, device));
+		finish(exchange, request->nlmsg_type == RTM_DELLINK
+					 ? EOPNOTSUPP
+					 : change_link(request, &link, device));
 	}
 }
 

@@ -114,7 +114,7 @@ static struct waiting *ended_by(struct list *answers, const struct nlmsghdr *mes
 
 	if (message->nlmsg_type != NLMSG_DONE && message->nlmsg_type != NLMSG_ERROR)
 		return NULL;
-	list_for_each (node, answers) {
+	list_for_each(node, answers) {
 		struct waiting *waiting = container_of(node, struct waiting, node);
 
 		if (waiting->sequence == message->nlmsg_seq && waiting->port == message->nlmsg_pid)
@@ -123,7 +123,8 @@ static struct waiting *ended_by(struct list *answers, const struct nlmsghdr *mes
 	return NULL;
 }
 
-/* Peeks with no more room than needed, because the kernel sizes its datagrams by what it is offered. */
+/* Peeks with no more room than needed, because the kernel sizes its datagrams by what it is
+ * offered. */
 static struct waiting *find_due(struct list *answers, int fd)
 {
 	int left = list_is_empty(answers) ? 0 : receive_now(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
@@ -197,7 +198,7 @@ static void release_socket(struct file *file)
 {
 	struct list *answers = file->data, *node, *following;
 
-	list_for_each_safe (node, following, answers)
+	list_for_each_safe(node, following, answers)
 		free(container_of(node, struct waiting, node));
 	free(answers);
 }

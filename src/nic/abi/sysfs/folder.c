@@ -21,7 +21,12 @@ struct folder {
 	struct dirent entry;
 };
 
-static _Atomic enum { CWD_UNKNOWN, CWD_ELSEWHERE, CWD_ROOT, CWD_INSIDE } cwd;
+static _Atomic enum {
+	CWD_UNKNOWN,
+	CWD_ELSEWHERE,
+	CWD_ROOT,
+	CWD_INSIDE
+} cwd;
 
 static int rewind_folder(struct file *file, int fd)
 {

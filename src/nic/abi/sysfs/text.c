@@ -117,10 +117,16 @@ static void print_bus(struct output *out)
 static void print_config(struct output *out)
 {
 	static const uint8_t header[PCI_STD_HEADER_SIZEOF] = {
-		[PCI_VENDOR_ID] = 0xb3,		  0x15, 0x17, 0x10,
+		[PCI_VENDOR_ID] = 0xb3,
+		0x15,
+		0x17,
+		0x10,
 		[PCI_COMMAND] = PCI_COMMAND_MASTER,
 		[PCI_CLASS_DEVICE + 1] = 0x02,
-		[PCI_SUBSYSTEM_VENDOR_ID] = 0xb3, 0x15, 0x07, 0x00,
+		[PCI_SUBSYSTEM_VENDOR_ID] = 0xb3,
+		0x15,
+		0x07,
+		0x00,
 	};
 
 	for (size_t i = 0; i < sizeof(header); i++)

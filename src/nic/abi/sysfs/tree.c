@@ -22,7 +22,8 @@ static const struct sysfs_node hw_counters[] = {
 };
 
 static const struct sysfs_node port[] = {
-	{ "counters", .children = NODES({ "{counter}", .text = "{count}\n", .each = EACH_COUNTER }) },
+	{ "counters",
+	  .children = NODES({ "{counter}", .text = "{count}\n", .each = EACH_COUNTER }) },
 	{ "gid_attrs", .children = gid_attrs },
 	{ "gids", .children = NODES({ "{item}", .text = "{gid}\n", .each = EACH_GID }) },
 	{ "hw_counters", .children = hw_counters },
@@ -121,7 +122,8 @@ static const struct sysfs_node pci_function[] = {
 	{ "subsystem_device", .text = "0x0007\n" },
 	{ "subsystem_vendor", .text = "0x15b3\n" },
 	{ "uevent", .text = "DRIVER=mlx5_core\nPCI_CLASS=20000\nPCI_ID=15B3:1017\n"
-			    "PCI_SUBSYS_ID=15B3:0007\nPCI_SLOT_NAME={pci}\nMODALIAS=" MODALIAS "\n" },
+			    "PCI_SUBSYS_ID=15B3:0007\nPCI_SLOT_NAME={pci}\nMODALIAS=" MODALIAS
+			    "\n" },
 	{ "vendor", .text = "0x15b3\n" },
 	{ 0 },
 };
@@ -181,7 +183,8 @@ static const struct sysfs_node pci_bus[] = {
 };
 
 static const struct sysfs_node sys[] = {
-	{ "bus", .children = NODES({ "pci", .children = pci_bus, .shared = true }), .shared = true },
+	{ "bus", .children = NODES({ "pci", .children = pci_bus, .shared = true }),
+	  .shared = true },
 	{ "class", .children = classes, .shared = true },
 	{ "devices", .children = devices, .shared = true },
 	{ 0 },

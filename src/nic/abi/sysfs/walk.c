@@ -155,7 +155,8 @@ static __attribute__((noinline)) bool resolve(const char *base, bool stand_in, c
 	walk.detour = stand_in;
 	if (*follow(&walk, base, true))
 		walk.error = ENOENT;
-	emulated = conclude(&walk, walk.error ? "" : follow(&walk, *path, follow_link), path, target);
+	emulated =
+		conclude(&walk, walk.error ? "" : follow(&walk, *path, follow_link), path, target);
 	walking = false;
 	errno = saved_errno;
 	return emulated;

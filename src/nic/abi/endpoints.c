@@ -5,6 +5,7 @@
 
 #include "nic/abi/descriptor.h"
 #include "nic/abi/nldev/socket.h"
+#include "nic/abi/rdma_cm.h"
 #include "nic/abi/uverbs/file.h"
 #include "nic/fabric/attach.h"
 #include "nic/fabric/device.h"
@@ -12,6 +13,7 @@
 
 const struct char_device char_devices[] = {
 	{ "uverbs", true, UVERBS_MAJOR, UVERBS_FIRST_MINOR, uverbs_open },
+	{ "rdma_cm", false, RDMA_CM_MAJOR, RDMA_CM_MINOR, rdma_cm_open },
 	{ 0 },
 };
 

@@ -216,6 +216,10 @@ struct driver_ops {
 			   const struct udata *udata);
 	void (*destroy_flow)(struct flow *flow);
 
+	/* Counted. Between them, this process is a member of the fabric even without a context. */
+	int (*join_fabric)(void);
+	void (*leave_fabric)(void);
+
 	/* Statistics. These run in any process, under the fabric's lock alone. */
 	const struct hw_counter_table *hw_counters;
 	/* Both are optional, and may have nothing to say of a region. */

@@ -48,6 +48,7 @@ struct fabric {
 	_Atomic uint32_t last_key_index; /* so that memory keys differ between processes */
 	uint32_t member_slots;		 /* how many of `members` have ever been used */
 	fabric_ref members[FABRIC_MAX_MEMBERS];
+	fabric_ref cm_ports[CM_PORT_BUCKETS];
 
 	struct fabric_device devices[FABRIC_MAX_DEVICES];
 	struct fabric_journal journal;

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "nic/fabric/cm.h"
 #include "nic/fabric/resource.h"
 #include "nic/fabric/stats.h"
 #include "nic/util/macros.h"
@@ -31,6 +32,7 @@ struct member {
 	uint32_t run;
 	char command[16];
 	fabric_ref resources[RESOURCE_TYPE_COUNT];
+	struct cm_inbox cm_inbox;
 
 	_Alignas(CACHE_LINE) _Atomic uint32_t rest; /* enum member_rest; a futex */
 	_Atomic uint32_t link_changes;		    /* rises when a link of its opens or closes */

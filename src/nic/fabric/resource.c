@@ -1,5 +1,6 @@
 #include "nic/fabric/resource.h"
 
+#include "nic/fabric/cm.h"
 #include "nic/fabric/counter_set.h"
 #include "nic/fabric/flow.h"
 #include "nic/fabric/layout.h"
@@ -16,6 +17,8 @@ struct resource_class {
 };
 
 static const struct resource_class types[RESOURCE_TYPE_COUNT] = {
+	[RESOURCE_CM_PORT] = { .release = cm_release_port },
+	[RESOURCE_CM_ID] = { .release = cm_release_record },
 	[RESOURCE_FLOW] = { .release = flow_release },
 	[RESOURCE_COUNTER] = { .release = counter_release },
 	[RESOURCE_COUNT_SHEET] = { .release = sheet_release },

@@ -8,6 +8,7 @@
 
 /* A dead member's resources are released in this order. */
 enum resource_type {
+	RESOURCE_CM_PORT,
 	RESOURCE_CM_ID,
 	RESOURCE_SENDER,
 	RESOURCE_FLOW,

@@ -1,4 +1,5 @@
 /* The driver's table of operations, for each profile. */
+#include "nic/engine/engine.h"
 #include "nic/fabric/layout.h"
 #include "nic/mlx5/counters.h"
 #include "nic/mlx5/memory.h"
@@ -56,6 +57,9 @@ static const struct driver_ops current_ops = {
 	.flow_size = sizeof(struct mlx5_flow),
 	.create_flow = mlx5_create_flow,
 	.destroy_flow = mlx5_destroy_flow,
+
+	.join_fabric = engine_start,
+	.leave_fabric = engine_stop,
 
 	/* Statistics */
 	.hw_counters = &mlx5_hw_counters,

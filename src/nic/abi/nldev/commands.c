@@ -39,6 +39,7 @@ static const struct command commands[RDMA_NLDEV_NUM_OPS] = {
 	[RDMA_NLDEV_CMD_RES_GET] = { A_DEVICE, .answer = get_resource_summary,
 				     .dump = dump_each_device },
 	[RDMA_NLDEV_CMD_RES_QP_GET] = { A_DEVICE, .listing = &qp_listing },
+	[RDMA_NLDEV_CMD_RES_CM_ID_GET] = { A_DEVICE, .listing = &cm_id_listing },
 	[RDMA_NLDEV_CMD_RES_CQ_GET] = { A_DEVICE, .listing = &cq_listing },
 	[RDMA_NLDEV_CMD_RES_MR_GET] = { A_DEVICE, .listing = &mr_listing },
 	[RDMA_NLDEV_CMD_RES_PD_GET] = { A_DEVICE, .listing = &pd_listing },

@@ -21,8 +21,8 @@ struct listing {
 	int (*fill)(struct entry *entry, const void *object);
 };
 
-extern const struct listing qp_listing, cq_listing, mr_listing, pd_listing, context_listing,
-	srq_listing;
+extern const struct listing qp_listing, cm_id_listing, cq_listing, mr_listing, pd_listing,
+	context_listing, srq_listing;
 
 int listing_get(const struct listing *listing, struct nldev_request *request, struct reply *reply);
 int listing_dump(const struct listing *listing, struct nldev_request *request,

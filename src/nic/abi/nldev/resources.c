@@ -10,7 +10,7 @@
 static const struct {
 	const char *name;
 	enum resource_type type;
-} summary[] = {
+} summarised[] = {
 	{ "pd", RESOURCE_PD },	     { "cq", RESOURCE_CQ }, { "qp", RESOURCE_QP },
 	{ "cm_id", RESOURCE_CM_ID }, { "mr", RESOURCE_MR }, { "ctx", RESOURCE_CONTEXT },
 	{ "srq", RESOURCE_SRQ },
@@ -22,12 +22,12 @@ int get_resource_summary(struct nldev_request *request, struct reply *reply)
 
 	put_device_handle(reply, request->device);
 	table = reply_begin_nest(reply, RDMA_NLDEV_ATTR_RES_SUMMARY);
-	for (size_t i = 0; i < ARRAY_SIZE(summary); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(summarised); i++) {
 		reply_mark entry = reply_begin_nest(reply, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY);
 
-		reply_put_string(reply, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME, summary[i].name);
+		reply_put_string(reply, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME, summarised[i].name);
 		reply_put_u64(reply, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR,
-			      resource_count(summary[i].type, request->device->index));
+			      resource_count(summarised[i].type, request->device->index));
 		reply_end_nest(reply, entry);
 	}
 	reply_end_nest(reply, table);
@@ -64,6 +64,35 @@ static int fill_qp(struct entry *entry, const void *object)
 		reply_put_u8(reply, RDMA_NLDEV_ATTR_RES_PATH_MIG_STATE, IBV_MIG_MIGRATED);
 	reply_put_u8(reply, RDMA_NLDEV_ATTR_RES_TYPE, qp->type);
 	reply_put_u8(reply, RDMA_NLDEV_ATTR_RES_STATE, qp->state);
+	return 0;
+}
+
+static void put_address(struct reply *reply, enum rdma_nldev_attr type,
+			const union ip_address *address)
+{
+	struct sockaddr_storage storage = { 0 };
+
+	memcpy(&storage, address, sizeof(*address));
+	if (ip_family(address))
+		reply_put(reply, type, &storage, sizeof(storage));
+}
+
+static int fill_cm_id(struct entry *entry, const void *object)
+{
+	const struct cm_record *record = object;
+	const struct cm_summary *id = &record->summary;
+	struct reply *reply = entry->reply;
+
+	reply_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, DEVICE_PORT);
+	put_identity(reply, RDMA_NLDEV_ATTR_RES_CM_IDN, &record->resource);
+	if (id->qp_number) {
+		reply_put_u32(reply, RDMA_NLDEV_ATTR_RES_LQPN, id->qp_number);
+		reply_put_u8(reply, RDMA_NLDEV_ATTR_RES_TYPE, id->qp_type);
+	}
+	reply_put_u32(reply, RDMA_NLDEV_ATTR_RES_PS, id->space);
+	reply_put_u8(reply, RDMA_NLDEV_ATTR_RES_STATE, id->state);
+	put_address(reply, RDMA_NLDEV_ATTR_RES_SRC_ADDR, &id->source);
+	put_address(reply, RDMA_NLDEV_ATTR_RES_DST_ADDR, &id->destination);
 	return 0;
 }
 
@@ -173,6 +202,15 @@ const struct listing qp_listing = {
 	.type = RESOURCE_QP,
 	.per_port = true,
 	.fill = fill_qp,
+};
+
+const struct listing cm_id_listing = {
+	.table = RDMA_NLDEV_ATTR_RES_CM_ID,
+	.entry = RDMA_NLDEV_ATTR_RES_CM_ID_ENTRY,
+	.id = RDMA_NLDEV_ATTR_RES_CM_IDN,
+	.type = RESOURCE_CM_ID,
+	.per_port = true,
+	.fill = fill_cm_id,
 };
 
 const struct listing cq_listing = {

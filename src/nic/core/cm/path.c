@@ -1,0 +1,170 @@
+/* What an id tells verbs: its path, and the attributes that connect a QP along it. */
+#include <errno.h>
+
+#include "nic/core/cm/cm.h"
+#include "nic/core/driver.h"
+
+#define HOP_LIMIT 64
+#define DEFAULT_PKEY 0xffff
+#define SELECT_EXACTLY 2
+#define FLOW_LABEL_MASK 0xfffff
+
+/* Traffic carries a device's own GID, also for an address that the device only stands in for. */
+static enum device_gid_index gid_index_for(const union ip_address *address)
+{
+	return ip_is_v4(address) ? GID_IPV4_V2 : GID_LINK_LOCAL_V2;
+}
+
+static enum device_gid_index gid_index_of(const struct cm_id *id)
+{
+	bool is_v4 = ip_is_v4(&id->source) || ip_is_v4(&id->destination);
+
+	return is_v4 ? GID_IPV4_V2 : GID_LINK_LOCAL_V2;
+}
+
+static struct in6_addr peer_gid(const struct cm_id *id)
+{
+	if (!id->peer_device || ip_is_multicast(&id->destination))
+		return ip_host(&id->destination);
+	return id->peer_device->gids[gid_index_of(id)];
+}
+
+/* The same at both ends. */
+static uint32_t flow_label(const struct cm_id *id)
+{
+	return (uint32_t)ip_port(&id->source) * ip_port(&id->destination) & FLOW_LABEL_MASK;
+}
+
+static uint8_t active_mtu(const struct fabric_device *device)
+{
+	struct ib_uverbs_query_port_resp port = { 0 };
+
+	driver_ops_of(device)->query_port(device, &port);
+	return port.active_mtu;
+}
+
+static uint8_t path_mtu(const struct cm_id *id)
+{
+	uint8_t near = active_mtu(id->device), far = active_mtu(id->peer_device);
+
+	return MIN(near, far);
+}
+
+static void describe_path(const struct cm_id *id, struct ib_user_path_rec *path)
+{
+	path->flow_label = htonl(flow_label(id));
+	path->hop_limit = HOP_LIMIT;
+	path->traffic_class = id->type_of_service;
+	path->reversible = true;
+	path->numb_path = 1;
+	path->mtu_selector = path->rate_selector = SELECT_EXACTLY;
+	path->mtu = path_mtu(id);
+	path->packet_life_time_selector = SELECT_EXACTLY;
+	path->packet_life_time = MAX(id->ack_timeout, 1) - 1;
+}
+
+void cm_describe_route(const struct cm_id *id, struct rdma_ucm_query_route_resp *route)
+{
+	struct ib_user_path_rec *path = &route->ib_route[0];
+	struct in6_addr peer = peer_gid(id);
+
+	route->src_addr = id->source.v6;
+	route->dst_addr = id->destination.v6;
+	if (!id->device)
+		return;
+	memcpy(&route->node_guid, id->device->guid, sizeof(route->node_guid));
+	route->ibdev_index = id->device->index;
+	route->port_num = DEVICE_PORT;
+	route->num_paths = id->has_route;
+	memcpy(path->sgid, &id->device->gids[gid_index_of(id)], sizeof(path->sgid));
+	memcpy(path->dgid, &peer, sizeof(path->dgid));
+	path->pkey = DEFAULT_PKEY;
+	if (id->has_route)
+		describe_path(id, path);
+}
+
+static void describe_address(const struct cm_id *id, struct in6_addr gid, uint8_t source_index,
+			     struct ib_uverbs_ah_attr *attr)
+{
+	memcpy(attr->grh.dgid, &gid, sizeof(gid));
+	attr->grh.sgid_index = source_index;
+	attr->grh.hop_limit = HOP_LIMIT;
+	attr->grh.traffic_class = id->type_of_service;
+	attr->is_global = true;
+	attr->port_num = DEVICE_PORT;
+}
+
+void cm_describe_peer(const struct cm_id *id, struct ib_uverbs_ah_attr *attr)
+{
+	describe_address(id, peer_gid(id), gid_index_of(id), attr);
+	attr->grh.flow_label = flow_label(id);
+}
+
+void cm_describe_group(const struct cm_id *id, const union ip_address *group,
+		       struct ib_uverbs_ah_attr *attr)
+{
+	describe_address(id, ip_host(group), gid_index_for(group), attr);
+}
+
+static void describe_init(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
+{
+	attr->qp_attr_mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+	attr->port_num = DEVICE_PORT;
+	if (cm_is_datagram(id)) {
+		attr->qp_attr_mask |= IBV_QP_QKEY;
+		attr->qkey = CM_DATAGRAM_QKEY;
+		return;
+	}
+	attr->qp_attr_mask |= IBV_QP_ACCESS_FLAGS;
+	if (id->phase != PHASE_UNUSED)
+		attr->qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+	if (id->responder_resources)
+		attr->qp_access_flags |= IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
+}
+
+static void describe_rtr(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
+{
+	attr->qp_attr_mask =
+		IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	cm_describe_peer(id, &attr->ah_attr);
+	attr->path_mtu = path_mtu(id);
+	attr->dest_qp_num = id->peer_qp_number;
+	attr->rq_psn = id->receive_psn;
+	if (id->qp_type == IBV_QPT_RC || id->qp_type == IBV_QPT_XRC_RECV) {
+		attr->qp_attr_mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+		attr->max_dest_rd_atomic = id->responder_resources;
+	}
+}
+
+static void describe_rts(const struct cm_id *id, struct ib_uverbs_qp_attr *attr)
+{
+	attr->qp_attr_mask = IBV_QP_STATE | IBV_QP_SQ_PSN;
+	attr->sq_psn = id->send_psn;
+	if (id->qp_type == IBV_QPT_UC)
+		return;
+	attr->qp_attr_mask |= IBV_QP_TIMEOUT;
+	attr->timeout = id->ack_timeout;
+	if (id->qp_type == IBV_QPT_XRC_RECV)
+		return;
+	attr->qp_attr_mask |= IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
+	attr->retry_cnt = id->retry_count;
+	attr->rnr_retry = id->rnr_retry_count;
+	attr->max_rd_atomic = id->initiator_depth;
+}
+
+int cm_describe_qp(const struct cm_id *id, enum ibv_qp_state state, struct ib_uverbs_qp_attr *attr)
+{
+	bool knows_peer = id->phase > PHASE_REQUEST_SENT && id->phase <= PHASE_ESTABLISHED;
+
+	attr->qp_state = state;
+	if (id->phase == PHASE_UNUSED || cm_is_datagram(id) ||
+	    (state == IBV_QPS_INIT && id->phase <= PHASE_ESTABLISHED))
+		describe_init(id, attr);
+	else if (state == IBV_QPS_RTR && knows_peer)
+		describe_rtr(id, attr);
+	else if (state == IBV_QPS_RTS && knows_peer)
+		describe_rts(id, attr);
+	else
+		return EINVAL;
+	return 0;
+}

@@ -17,4 +17,5 @@ struct command {
 extern const struct command *current_command;
 
 extern const struct command devices_command;
+extern const struct command replay_command;
 extern const struct command run_command;

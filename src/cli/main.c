@@ -9,6 +9,7 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
+	&replay_command,
 	&devices_command,
 	&run_command,
 	NULL,

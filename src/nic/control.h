@@ -55,6 +55,11 @@ int nic_inject(unsigned int device, const struct frame *frames, size_t count, un
 /* Waits until every injected frame has been put in a receive buffer or dropped. */
 int nic_flush(void);
 
+/* How many injected frames a flow wanted for a queue that takes none of their size or kind. */
+uint64_t nic_unfit_frames(void);
+
+bool nic_has_flows(unsigned int device);
+
 /*
  * Starts collecting the frames that leave a device for the wire: all that it sends, except what
  * is addressed to a device of the fabric. The tap lasts until nic_close().

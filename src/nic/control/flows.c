@@ -156,6 +156,16 @@ int nic_list_run_flows(uint32_t run, struct nic_flow_list *list)
 	return fabric_fail(ENOMEM, "out of memory for the list of flows");
 }
 
+bool nic_has_flows(unsigned int device)
+{
+	bool any;
+
+	fabric_lock();
+	any = resource_count(RESOURCE_FLOW, device);
+	fabric_unlock();
+	return any;
+}
+
 int nic_list_flows(struct nic_flow_list *list)
 {
 	return nic_list_run_flows(NO_RUN, list);

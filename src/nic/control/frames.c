@@ -61,6 +61,11 @@ int nic_flush(void)
 	return 0;
 }
 
+uint64_t nic_unfit_frames(void)
+{
+	return deliver_unfit_frames();
+}
+
 int nic_tap_open(unsigned int device)
 {
 	const struct flow_request request = {

@@ -115,6 +115,20 @@ struct qp {
 	struct list groups;	     /* the multicast groups that it is attached to */
 };
 
+struct wq {
+	struct object object;
+	struct pd *pd;
+	struct cq *cq;
+	struct event_source events;
+	uint32_t number, max_wr, max_sge; /* the driver sets these */
+};
+
+struct rwq_table {
+	struct object object;
+	uint32_t size; /* a power of two */
+	struct wq *wqs[];
+};
+
 struct counters {
 	struct object object; /* its users are the flows that are bound to it */
 	_Atomic bool bound;
@@ -203,6 +217,10 @@ struct driver_ops {
 	size_t mw_size;
 	int (*alloc_mw)(struct mw *mw, const struct udata *udata);
 	void (*dealloc_mw)(struct mw *mw);
+
+	size_t wq_size;
+	int (*create_wq)(struct wq *wq, uint32_t flags, const struct udata *udata);
+	int (*modify_wq)(struct wq *wq, const struct ibv_wq_attr *attr, const struct udata *udata);
 
 	size_t counters_size;
 	void (*create_counters)(struct counters *counters);

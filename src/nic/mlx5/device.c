@@ -1,6 +1,7 @@
 /* What the device says that it can do: a ConnectX-5, less what the engine does not offer. */
 #include <errno.h>
 
+#include "nic/core/wq.h"
 #include "nic/mlx5/mlx5.h"
 
 #define MELLANOX_OUI 0x02c9
@@ -28,6 +29,7 @@
 static const uint64_t device_flags =
 	IB_UVERBS_DEVICE_PORT_ACTIVE_EVENT | IB_UVERBS_DEVICE_SYS_IMAGE_GUID |
 	IB_UVERBS_DEVICE_RC_RNR_NAK_GEN | IB_UVERBS_DEVICE_XRC | IB_UVERBS_DEVICE_MEM_WINDOW |
+	IB_UVERBS_DEVICE_MANAGED_FLOW_STEERING | IB_UVERBS_DEVICE_RAW_IP_CSUM |
 	IB_UVERBS_DEVICE_MEM_WINDOW_TYPE_2B;
 
 static const struct ib_uverbs_ex_query_device_resp capabilities = {
@@ -74,6 +76,13 @@ static const struct ib_uverbs_ex_query_device_resp capabilities = {
 		},
 	},
 	.xrc_odp_caps = ODP_ALL & ~IBV_ODP_SUPPORT_RECV,
+	.rss_caps = {
+		.supported_qpts = 1 << IBV_QPT_RAW_PACKET,
+		.max_rwq_indirection_tables = MAX_OBJECTS,
+		.max_rwq_indirection_table_size = 1 << RWQ_TABLE_MAX_LOG_SIZE,
+	},
+	.max_wq_type_rq = MAX_OBJECTS,
+	.raw_packet_caps = IBV_RAW_PACKET_CAP_CVLAN_STRIPPING | IBV_RAW_PACKET_CAP_IP_CSUM,
 	.timestamp_mask = INT64_MAX,
 	.hca_core_clock = CLOCK_KHZ,
 	.cq_moderation_caps = { UINT16_MAX, MLX5_MAX_CQ_PERIOD_US },
@@ -81,6 +90,7 @@ static const struct ib_uverbs_ex_query_device_resp capabilities = {
 
 /* A device may always leave CQEs uncompressed, and DPDK will not start without the offer. */
 static const struct mlx5_ib_query_device_resp vendor_capabilities = {
+	.rss_caps = { MLX5_HASH_FIELDS, MLX5_RX_HASH_FUNC_TOEPLITZ },
 	.cqe_comp_caps = { MAX_COMPRESSED_CQES, MLX5_CQE_COMPRESSION_FORMATS },
 };
 

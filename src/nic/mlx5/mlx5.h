@@ -5,6 +5,7 @@
 
 #include "nic/core/driver.h"
 #include "nic/engine/qp.h"
+#include "nic/engine/steering/work_queue.h"
 #include "nic/fabric/flow.h"
 #include "nic/mlx5/queues.h"
 
@@ -39,7 +40,14 @@ struct mlx5_qp {
 	struct engine_qp engine;
 	struct mlx5_send_queue sq;
 	struct mlx5_receive_queue rq;
+	struct hash_qp *hash;  /* in place of all the above, with an indirection table */
 	uint8_t self_loopback; /* of a raw packet QP: enum self_loopback */
+};
+
+struct mlx5_wq {
+	struct wq core;
+	struct work_queue engine;
+	struct mlx5_receive_queue rq;
 };
 
 struct mlx5_flow {
@@ -62,10 +70,20 @@ static inline struct mlx5_qp *to_mlx5_qp(struct qp *qp)
 	return container_of(qp, struct mlx5_qp, core);
 }
 
+static inline struct mlx5_wq *to_mlx5_wq(struct wq *wq)
+{
+	return container_of(wq, struct mlx5_wq, core);
+}
+
 static inline struct event_sink mlx5_event_sink(struct event_source *source)
 {
 	return (struct event_sink){ event_source_raise, source };
 }
+
+#define MLX5_HASH_FIELDS                                                                           \
+	(MLX5_RX_HASH_SRC_IPV4 | MLX5_RX_HASH_DST_IPV4 | MLX5_RX_HASH_SRC_IPV6 |                   \
+	 MLX5_RX_HASH_DST_IPV6 | MLX5_RX_HASH_SRC_PORT_TCP | MLX5_RX_HASH_DST_PORT_TCP |           \
+	 MLX5_RX_HASH_SRC_PORT_UDP | MLX5_RX_HASH_DST_PORT_UDP | MLX5_RX_HASH_INNER)
 
 #define MLX5_RAW_QP_FLAGS                                                                          \
 	(MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC | MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC |                   \
@@ -81,6 +99,14 @@ static inline uint8_t mlx5_self_loopback(uint32_t qp_flags)
 int mlx5_query_device(const struct fabric_device *device,
 		      struct ib_uverbs_ex_query_device_resp *attr, const struct udata *udata);
 void mlx5_query_port(const struct fabric_device *device, struct ib_uverbs_query_port_resp *attr);
+
+/* wq.c */
+int mlx5_create_wq(struct wq *wq, uint32_t flags, const struct udata *udata);
+int mlx5_modify_wq(struct wq *wq, const struct ibv_wq_attr *attr, const struct udata *udata);
+
+/* hash_qp.c */
+int mlx5_create_hash_qp(struct mlx5_qp *qp, const struct udata *udata);
+void mlx5_destroy_hash_qp(struct mlx5_qp *qp);
 
 /* counters.c */
 void mlx5_create_counters(struct counters *counters);

@@ -49,6 +49,10 @@ static const struct driver_ops current_ops = {
 	.alloc_mw = mlx5_alloc_mw,
 	.dealloc_mw = mlx5_dealloc_mw,
 
+	.wq_size = sizeof(struct mlx5_wq),
+	.create_wq = mlx5_create_wq,
+	.modify_wq = mlx5_modify_wq,
+
 	.counters_size = sizeof(struct mlx5_counters),
 	.create_counters = mlx5_create_counters,
 	.destroy_counters = mlx5_destroy_counters,

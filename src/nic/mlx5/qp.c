@@ -87,6 +87,8 @@ int mlx5_create_qp(struct qp *core, const struct udata *udata)
 	struct mlx5_ib_create_qp request;
 	int error;
 
+	if (core->rwq_table)
+		return mlx5_create_hash_qp(qp, udata);
 	udata_read(udata, &request, sizeof(request));
 	qp->engine = (struct engine_qp){
 		.record = core->record,
@@ -118,7 +120,10 @@ int mlx5_create_qp(struct qp *core, const struct udata *udata)
 
 void mlx5_destroy_qp(struct qp *core)
 {
-	engine_qp_remove(&to_mlx5_qp(core)->engine);
+	if (core->rwq_table)
+		mlx5_destroy_hash_qp(to_mlx5_qp(core));
+	else
+		engine_qp_remove(&to_mlx5_qp(core)->engine);
 }
 
 static int check_attributes(const struct ibv_qp_attr *attr, unsigned int mask)

@@ -17,6 +17,8 @@ static const struct {
 	{ UVERBS_OBJECT_CQ, &cq_interface },
 	{ UVERBS_OBJECT_QP, &qp_interface },
 	{ UVERBS_OBJECT_SRQ, &srq_interface },
+	{ UVERBS_OBJECT_WQ, &wq_interface },
+	{ UVERBS_OBJECT_RWQ_IND_TBL, &rwq_table_interface },
 	{ UVERBS_OBJECT_AH, &ah_interface },
 	{ UVERBS_OBJECT_XRCD, &xrcd_interface },
 	{ UVERBS_OBJECT_ASYNC_EVENT, &async_event_interface },

@@ -15,7 +15,9 @@ extern const struct interface mw_interface;
 extern const struct interface flow_interface;
 extern const struct interface pd_interface;
 extern const struct interface qp_interface;
+extern const struct interface rwq_table_interface;
 extern const struct interface srq_interface;
+extern const struct interface wq_interface;
 extern const struct interface xrcd_interface;
 
 /* These give NULL if there is none, or if the driver lacks what it needs. */

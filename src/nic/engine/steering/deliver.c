@@ -13,6 +13,7 @@ static struct {
 	tap_taker *take;
 	void *context;
 } taps;
+static uint64_t unfit_frames;
 
 /* Gives the size of the link header that an Ethernet one replaces, or -1 if there can be none. */
 static int make_header(const struct fabric_device *device, const struct frame *frame,
@@ -70,23 +71,32 @@ static void send_to_owner(unsigned int device, struct peer owner, const struct d
 		member_count(device, STAT_OUT_OF_BUFFER, 1);
 }
 
-void deliver(unsigned int device_index, struct peer owner, const struct delivery *delivery,
+static bool make_fit(const struct fabric_device *device, struct frame *frame)
+{
+	if (frame->length > MIN(device->mtu + ETH_HLEN + VLAN_ALLOWANCE, MAX_FRAME_SIZE))
+		return false;
+	if (unlikely(frame->link != FRAME_LINK_ETHERNET || frame->captured != frame->length) &&
+	    !restore(device, frame))
+		return false;
+	return frame->length >= ETH_HLEN;
+}
+
+void deliver(unsigned int device, struct peer owner, const struct delivery *delivery,
 	     const struct frame *given)
 {
-	const struct fabric_device *device = &fabric->devices[device_index];
 	struct frame frame = *given;
 
-	if (frame.length > MIN(device->mtu + ETH_HLEN + VLAN_ALLOWANCE, MAX_FRAME_SIZE))
-		return;
-	if (unlikely(frame.link != FRAME_LINK_ETHERNET || frame.captured != frame.length) &&
-	    !restore(device, &frame))
-		return;
-	if (frame.length < ETH_HLEN)
-		return;
-	if (owner.slot == member_self->slot && delivery->number >= FIRST_QP_NUMBER)
+	if (unlikely(!make_fit(&fabric->devices[device], &frame)))
+		unfit_frames++;
+	else if (owner.slot == member_self->slot && delivery->number >= FIRST_QP_NUMBER)
 		receive_frame(delivery->number, delivery->tag, &frame, WAIT_NEVER);
 	else
-		send_to_owner(device_index, owner, delivery, &frame);
+		send_to_owner(device, owner, delivery, &frame);
+}
+
+uint64_t deliver_unfit_frames(void)
+{
+	return unfit_frames;
 }
 
 void deliver_taps_to(tap_taker *take, void *context)

@@ -19,6 +19,9 @@ struct delivery {
 void deliver(unsigned int device, struct peer owner, const struct delivery *delivery,
 	     const struct frame *frame);
 
+/* How many frames were too long, too short, or could not be made into Ethernet. */
+uint64_t deliver_unfit_frames(void);
+
 /* Who gets the frames of this process's taps. Without a taker they wait. */
 typedef void tap_taker(void *context, unsigned int device, const struct frame *frame);
 void deliver_taps_to(tap_taker *take, void *context);

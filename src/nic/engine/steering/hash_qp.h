@@ -10,9 +10,9 @@ struct hash_qp {
 	uint32_t number;
 	uint64_t fields; /* enum ibv_rx_hash_fields */
 	bool sees_tunnels;
-	struct work_queue *const *table;
-	uint32_t table_size; /* a power of two */
 	struct toeplitz toeplitz;
+	uint32_t table_size; /* a power of two */
+	struct work_queue *table[];
 };
 
 /* These two take the engine's lock. */

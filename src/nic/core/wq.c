@@ -1,0 +1,69 @@
+/* Work queues, and the indirection tables that list them. */
+#include "nic/core/wq.h"
+
+#include <errno.h>
+
+static void release_wq(struct object *object)
+{
+	struct wq *wq = container_of(object, struct wq, object);
+
+	event_source_close(&wq->events);
+	object_unuse(&wq->cq->object);
+	object_unuse(&wq->pd->object);
+}
+
+/* Frames reach one only through a table, so the driver has nothing to stop. */
+static const struct object_type wq_type = { .id = UVERBS_OBJECT_WQ, .release = release_wq };
+
+int wq_create(const struct wq_request *request, const struct udata *udata, struct wq **result)
+{
+	struct context *context = request->pd->object.context;
+	struct wq *wq = object_alloc(context, &wq_type, context->ops->wq_size);
+	int error;
+
+	if (!wq)
+		return ENOMEM;
+	wq->pd = request->pd;
+	wq->cq = request->cq;
+	object_use(&wq->pd->object);
+	object_use(&wq->cq->object);
+	event_source_open(&wq->events, request->events, request->user_handle);
+	error = context->ops->create_wq(wq, request->flags, udata);
+	if (error) {
+		object_discard(&wq->object);
+		return error;
+	}
+	object_publish(&wq->object);
+	*result = wq;
+	return 0;
+}
+
+static void release_table(struct object *object)
+{
+	struct rwq_table *table = container_of(object, struct rwq_table, object);
+
+	for (uint32_t i = 0; i < table->size; i++)
+		object_unuse(&table->wqs[i]->object);
+}
+
+static const struct object_type table_type = {
+	.id = UVERBS_OBJECT_RWQ_IND_TBL,
+	.release = release_table,
+};
+
+int rwq_table_create(struct wq *const *wqs, uint32_t size, struct rwq_table **result)
+{
+	struct rwq_table *table = object_alloc(wqs[0]->object.context, &table_type,
+					       sizeof(*table) + size * sizeof(*wqs));
+
+	if (!table)
+		return ENOMEM;
+	table->size = size;
+	for (uint32_t i = 0; i < size; i++) {
+		table->wqs[i] = wqs[i];
+		object_use(&wqs[i]->object);
+	}
+	object_publish(&table->object);
+	*result = table;
+	return 0;
+}

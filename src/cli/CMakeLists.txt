@@ -14,6 +14,12 @@ if(TARGET nic_control)
 endif()
 target_link_libraries(rtally_command PRIVATE rtally capture PkgConfig::IBVERBS Threads::Threads m)
 
+# libmicrohttpd is loaded on demand, so only its header is needed here.
+pkg_check_modules(MICROHTTPD REQUIRED libmicrohttpd)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+target_include_directories(rtally_command SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIRS})
+target_link_libraries(rtally_command PRIVATE PkgConfig::NCURSES ${CMAKE_DL_LIBS})
+
 # Only until the control library is there.
 if(NOT TARGET nic_control)
   target_compile_options(rtally_command PRIVATE -ffunction-sections)

@@ -19,3 +19,6 @@ extern const struct command *current_command;
 extern const struct command devices_command;
 extern const struct command replay_command;
 extern const struct command run_command;
+extern const struct command export_command;
+extern const struct command stat_command;
+extern const struct command top_command;

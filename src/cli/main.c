@@ -12,6 +12,9 @@ static const struct command *const commands[] = {
 	&replay_command,
 	&devices_command,
 	&run_command,
+	&stat_command,
+	&top_command,
+	&export_command,
 	NULL,
 };
 

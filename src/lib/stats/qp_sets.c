@@ -39,7 +39,7 @@ static const char *reason(const struct change *change, int err)
 		return change->invalid;
 	case ENOMEM:
 		/* The kernel gives this for whatever keeps it from making and binding a set. */
-		return "the QP is already bound, or the device has no set left for it";
+		return "the device has no QP counters to give, or the QP is already bound";
 	default:
 		return strerror(err);
 	}

@@ -1,0 +1,44 @@
+/* Gathers samples in any order and writes them in Prometheus's text format, grouped by name. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct family;
+
+/* Starts out zeroed. Running out of memory is remembered. */
+struct metrics {
+	struct family *families;
+	char *labels;
+	unsigned long labels_serial;
+	bool failed;
+};
+
+struct label {
+	const char *name; /* NULL ends a list */
+	/* A label with neither a text nor a number is left out. */
+	const char *text;
+	bool has_number;
+	uint64_t number;
+};
+
+/* Sets the labels of the samples that follow. */
+void metrics_set_labels(struct metrics *metrics, const struct label *labels);
+
+/*
+ * Adds a sample: a counter's if the name ends in _total, or else a gauge's. False if that name
+ * already has one since the labels were set.
+ */
+__attribute__((format(printf, 4, 5))) bool metrics_add(struct metrics *metrics, const char *name,
+						       const char *help, const char *format, ...);
+
+/* Adds a device's counter as PREFIX, its name made fit for a metric, and _total. */
+void metrics_add_counter(struct metrics *metrics, const char *prefix, const char *name,
+			 const char *help, uint64_t value);
+
+/* Whether a counter's name goes into a metric's unchanged. */
+bool is_plain_name(const char *name);
+
+/* Frees the samples, and gives text that the caller frees. NULL if memory ran out. */
+char *metrics_finish(struct metrics *metrics, size_t *size);

@@ -1,0 +1,84 @@
+/* Prints a subject of `rtally stat` as tables. */
+#include "cli/stat/stat.h"
+
+#include "cli/command.h"
+#include "cli/message.h"
+#include "cli/table.h"
+
+struct page {
+	const struct stat_options *options;
+	bool has_text;
+};
+
+static bool is_shown(const struct column *column, const struct stat_options *options)
+{
+	return column->flags & (options->interval ? IN_RATES : IN_TOTALS) &&
+	       (options->explain || !(column->flags & IS_MEANING));
+}
+
+static void separate(struct page *page)
+{
+	if (page->has_text)
+		putchar('\n');
+	page->has_text = true;
+}
+
+static int print_table(struct page *page, const struct rows *rows, const struct column *columns)
+{
+	struct table table = { 0 };
+	char buffer[CELL_SIZE];
+
+	for (const struct column *column = columns; column->get; column++) {
+		if (is_shown(column, page->options))
+			table_add_column(&table, column->title,
+					 column->flags & IS_TEXT ? TABLE_LEFT : TABLE_RIGHT);
+	}
+	for (size_t i = 0; i < rows->count; i++) {
+		for (const struct column *column = columns; column->get; column++) {
+			if (is_shown(column, page->options))
+				table_add_cell(&table, "%s",
+					       cell_format(&rows->items[i], column, false, buffer));
+		}
+	}
+	separate(page);
+	return table_finish(&table, stdout);
+}
+
+/* Frees the rows. */
+static int print_rows(struct page *page, struct rows *rows, const struct column *columns,
+		      const char *if_empty)
+{
+	int status = EXIT_SUCCESS;
+
+	if (rows->failed) {
+		status = fail("out of memory");
+	} else if (rows->count) {
+		status = print_table(page, rows, columns);
+	} else if (if_empty) {
+		separate(page);
+		puts(if_empty);
+	}
+	free(rows->items);
+	return status;
+}
+
+int print_tables(const struct samples *samples, const struct stat_options *options)
+{
+	enum counter_choice choice = options->all ? COUNTERS_ALL : COUNTERS_NOT_ZERO;
+	const struct subject *subject = options->subject;
+	struct page page = { .options = options };
+	struct rows counters = { 0 };
+	int status = EXIT_SUCCESS;
+
+	for (const struct section *section = subject->sections; section->key; section++) {
+		struct rows rows = { 0 };
+
+		/* Their ports' rows name the devices already. */
+		if (section->kind != RTALLY_KIND_DEVICE)
+			rows_add_objects(&rows, samples, section->kind, options->pid);
+		status |= print_rows(&page, &rows, section->columns, section->if_empty);
+		if (section->has_counters && subject->counter_columns)
+			rows_add_counters(&counters, samples, section->kind, options->pid, choice);
+	}
+	return status | print_rows(&page, &counters, subject->counter_columns, NULL);
+}

@@ -1,0 +1,333 @@
+/* Says what each listing shows, and takes the values from a row. */
+#include "cli/watch/columns.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "nic/util/macros.h"
+
+static const struct cell absent = { .type = CELL_ABSENT };
+
+static struct cell text_cell(const char *text)
+{
+	return (struct cell){ text ? CELL_TEXT : CELL_ABSENT, .text = text };
+}
+
+static struct cell number_cell(uint64_t number)
+{
+	return (struct cell){ CELL_NUMBER, .number = number };
+}
+
+static struct cell rate_cell(double rate)
+{
+	return (struct cell){ CELL_RATE, .rate = rate };
+}
+
+static struct cell text(const struct row *row, const struct column *column)
+{
+	return text_cell(rtally_record_text(row->record, column->field));
+}
+
+static struct cell number(const struct row *row, const struct column *column)
+{
+	uint64_t value;
+
+	return rtally_record_number(row->record, column->field, &value) ? number_cell(value)
+									: absent;
+}
+
+static struct cell count(const struct row *row, const struct column *column, const char *name,
+			 unsigned int unit)
+{
+	uint64_t value;
+	double rate;
+
+	if (column->flags & IS_RATE)
+		return row_rate(row, name, &rate) ? rate_cell(rate * unit) : absent;
+	if (!rtally_record_find_counter(row->counts, name, &value) || value > UINT64_MAX / unit)
+		return absent;
+	return number_cell(value * unit);
+}
+
+static struct cell traffic(const struct row *row, const struct column *column)
+{
+	unsigned int unit;
+	const char *name = rtally_record_traffic(row->counts, column->field, &unit);
+
+	return name ? count(row, column, name, unit) : absent;
+}
+
+enum {
+	FAULTS,
+	INVALIDATIONS,
+	PREFETCH
+};
+
+static struct cell pages(const struct row *row, const struct column *column)
+{
+	static const char *const names[] = { "page_faults", "page_invalidations", "page_prefetch" };
+
+	return count(row, column, names[column->field], 1);
+}
+
+/* The sum of all known error counters. One event may raise several. */
+static struct cell errors(const struct row *row, const struct column *column)
+{
+	struct cell sum = absent;
+	const char *name;
+	uint64_t value;
+
+	for (size_t i = 0; row->counts && (name = rtally_record_counter(row->counts, i, &value));
+	     i++) {
+		struct cell one =
+			rtally_explain_error_counter(name) ? count(row, column, name, 1) : absent;
+
+		if (sum.type == CELL_ABSENT)
+			sum = one;
+		else if (one.type == CELL_RATE)
+			sum.rate += one.rate;
+		else if (one.type == CELL_NUMBER)
+			sum.number += MIN(one.number, UINT64_MAX - sum.number);
+	}
+	return sum;
+}
+
+static struct cell auto_by(const struct row *row, const struct column *column)
+{
+	static const char *const words[] = { NULL, "type", "pid", "type,pid" };
+
+	return text_cell(words[number_of(row->record, column->field) % ARRAY_SIZE(words)]);
+}
+
+enum {
+	COUNTER_NAME,
+	COUNTER_VALUE,
+	COUNTER_MEANING
+};
+
+static struct cell counter(const struct row *row, const struct column *column)
+{
+	const char *meaning;
+	uint64_t value = 0;
+
+	if (column->field == COUNTER_NAME)
+		return text_cell(row->counter);
+	if (column->field == COUNTER_VALUE)
+		return count(row, column, row->counter, 1);
+	rtally_record_find_counter(row->counts, row->counter, &value);
+	meaning = rtally_explain_error_counter(row->counter);
+	return text_cell(value && meaning ? meaning : "");
+}
+
+enum {
+	FLOW_DEVICE,
+	FLOW_ID,
+	FLOW_PID,
+	FLOW_PROCESS,
+	FLOW_PRIORITY,
+	FLOW_ACTION,
+	FLOW_RULE,
+	FLOW_COUNTERS,
+};
+
+static struct cell flow(const struct row *row, const struct column *column)
+{
+	const struct cell cells[] = {
+		[FLOW_DEVICE] = text_cell(row->flow->device),
+		[FLOW_ID] = number_cell(row->flow->id),
+		[FLOW_PID] = number_cell(row->flow->pid),
+		[FLOW_PROCESS] = text_cell(row->flow->process),
+		[FLOW_PRIORITY] = number_cell(row->flow->priority),
+		[FLOW_ACTION] = text_cell(row->flow->action),
+		[FLOW_RULE] = text_cell(row->flow->rule),
+		[FLOW_COUNTERS] =
+			row->flow->has_counters ? number_cell(row->flow->counters_id) : absent,
+	};
+
+	return cells[column->field];
+}
+
+static uint64_t flow_total(const struct flow *counted, const struct column *column)
+{
+	return column->flags & IS_BYTES ? counted->count.bytes : counted->count.packets;
+}
+
+static struct cell flow_count(const struct row *row, const struct column *column)
+{
+	uint64_t total = flow_total(row->flow, column);
+
+	if (!row->flow->shows_counts)
+		return absent;
+	if (!(column->flags & IS_RATE))
+		return number_cell(total);
+	if (!row->flow_before || total < flow_total(row->flow_before, column))
+		return absent;
+	return rate_cell((double)(total - flow_total(row->flow_before, column)) / row->seconds);
+}
+
+#define LIVE (IN_RATES | IN_TOP | IS_RATE)
+
+#define DEVICE "DEVICE", "device", IN_ALL | IS_TEXT, text, RTALLY_TEXT_DEVICE
+#define PORT "PORT", "port", IN_ALL, number, RTALLY_NUMBER_PORT
+#define PID "PID", "pid", IN_ALL, number, RTALLY_NUMBER_PID
+#define TID NULL, "tid", 0, number, RTALLY_NUMBER_TID
+#define OWNER "OWNER", "owner", IN_ALL | IS_TEXT, text, RTALLY_TEXT_OWNER
+
+const struct column device_columns[] = {
+	{ DEVICE },
+	{ NULL, "pci_address", 0, text, RTALLY_TEXT_PCI_ADDRESS },
+	{ 0 },
+};
+
+const struct column port_columns[] = {
+	{ DEVICE },
+	{ PORT },
+	{ "STATE", "state", IN_ALL | IS_TEXT | IS_STATE, text, RTALLY_TEXT_STATE },
+	{ NULL, "physical_state", 0, text, RTALLY_TEXT_PHYSICAL_STATE },
+	{ NULL, "link_layer", 0, text, RTALLY_TEXT_LINK_LAYER },
+	{ NULL, "link_speed", 0, text, RTALLY_TEXT_LINK_SPEED },
+	{ "NETDEV", "netdev", IN_STAT | IS_TEXT, text, RTALLY_TEXT_NETDEV },
+	{ "RX BYTES", "rx_bytes", IN_TOTALS, traffic, RTALLY_TRAFFIC_RX_BYTES },
+	{ "TX BYTES", "tx_bytes", IN_TOTALS, traffic, RTALLY_TRAFFIC_TX_BYTES },
+	{ "RX PACKETS", "rx_packets", IN_TOTALS, traffic, RTALLY_TRAFFIC_RX_PACKETS },
+	{ "TX PACKETS", "tx_packets", IN_TOTALS, traffic, RTALLY_TRAFFIC_TX_PACKETS },
+	{ "RX/S", "rx_bytes_per_second", LIVE | IS_BYTES | HAS_GRAPH, traffic,
+	  RTALLY_TRAFFIC_RX_BYTES },
+	{ "TX/S", "tx_bytes_per_second", LIVE | IS_BYTES | HAS_GRAPH, traffic,
+	  RTALLY_TRAFFIC_TX_BYTES },
+	{ "RX PKT/S", "rx_packets_per_second", LIVE | HAS_GRAPH, traffic,
+	  RTALLY_TRAFFIC_RX_PACKETS },
+	{ "TX PKT/S", "tx_packets_per_second", LIVE | HAS_GRAPH, traffic,
+	  RTALLY_TRAFFIC_TX_PACKETS },
+	{ "ERRORS", "errors", IN_TOTALS | IN_TOP | IS_COUNT | IS_ERROR, errors, 0 },
+	{ "ERRORS/S", "errors_per_second", IN_RATES | IS_RATE, errors, 0 },
+	{ 0 },
+};
+
+const struct column qp_mode_columns[] = {
+	{ DEVICE },
+	{ PORT },
+	{ "QP COUNTER MODE", "mode", IN_STAT | IS_TEXT, text, RTALLY_TEXT_MODE },
+	{ "BY", "auto_by", IN_STAT | IS_TEXT, auto_by, RTALLY_NUMBER_AUTO_BY },
+	{ 0 },
+};
+
+const struct column qp_columns[] = {
+	{ DEVICE },
+	{ PORT },
+	{ "QP", "qp", IN_ALL, number, RTALLY_NUMBER_ID },
+	{ "TYPE", "type", IN_ALL | IS_TEXT, text, RTALLY_TEXT_TYPE },
+	{ "STATE", "state", IN_ALL | IS_TEXT | IS_STATE, text, RTALLY_TEXT_STATE },
+	{ "PEER QP", "remote_qp", IN_ALL | IS_MINOR, number, RTALLY_NUMBER_REMOTE_QP },
+	{ PID },
+	{ TID },
+	{ OWNER },
+	{ "SET", "set", IN_ALL, number, RTALLY_NUMBER_QP_SET },
+	{ "SET ERRORS", NULL, IN_TOP | IS_COUNT | IS_ERROR | IS_ORDER, errors, 0 },
+	{ 0 },
+};
+
+const struct column qp_set_columns[] = {
+	{ DEVICE },
+	{ PORT },
+	{ "SET", "set", IN_STAT, number, RTALLY_NUMBER_ID },
+	{ "MODE", "mode", IN_STAT | IS_TEXT, text, RTALLY_TEXT_MODE },
+	{ "TYPE", "type", IN_STAT | IS_TEXT, text, RTALLY_TEXT_TYPE },
+	{ PID },
+	{ TID },
+	{ OWNER },
+	{ "QPS", "qps", IN_STAT, number, RTALLY_NUMBER_QPS },
+	{ "ERRORS", "errors", IN_TOTALS, errors, 0 },
+	{ "ERRORS/S", "errors_per_second", IN_RATES | IS_RATE, errors, 0 },
+	{ 0 },
+};
+
+const struct column mr_columns[] = {
+	{ DEVICE },
+	{ "MR", "mr", IN_ALL, number, RTALLY_NUMBER_ID },
+	{ PID },
+	{ TID },
+	{ OWNER },
+	{ "LENGTH", "length", IN_ALL | IS_COUNT | IS_BYTES, number, RTALLY_NUMBER_LENGTH },
+	{ "PAGING", "paging", IN_ALL | IS_TEXT | IS_MINOR, text, RTALLY_TEXT_TYPE },
+	{ "FAULTS", NULL, IN_ALL | IS_COUNT | IS_ORDER, pages, FAULTS },
+	{ "FAULTS/S", NULL, LIVE, pages, FAULTS },
+	{ "INVALIDATIONS", NULL, IN_TOTALS | IN_TOP | IS_COUNT, pages, INVALIDATIONS },
+	{ "INVALIDATIONS/S", NULL, IN_RATES | IS_RATE, pages, INVALIDATIONS },
+	{ "PREFETCH", NULL, IN_TOTALS | IN_TOP | IS_COUNT | IS_MINOR, pages, PREFETCH },
+	{ "PREFETCH/S", NULL, IN_RATES | IS_RATE, pages, PREFETCH },
+	{ 0 },
+};
+
+const struct column flow_columns[] = {
+	{ "DEVICE", "device", IN_ALL | IS_TEXT, flow, FLOW_DEVICE },
+	{ NULL, "flow", 0, flow, FLOW_ID },
+	{ "PID", "pid", IN_ALL, flow, FLOW_PID },
+	{ "OWNER", "owner", IN_ALL | IS_TEXT, flow, FLOW_PROCESS },
+	{ "PRIO", "priority", IN_ALL | IS_MINOR, flow, FLOW_PRIORITY },
+	{ "ACTION", "action", IN_ALL | IS_TEXT | IS_MINOR, flow, FLOW_ACTION },
+	{ "COUNTERS", "counters_id", IN_TOTALS, flow, FLOW_COUNTERS },
+	{ "PACKETS", "packets", IN_ALL | IS_COUNT | IS_ORDER, flow_count, 0 },
+	{ "BYTES", "bytes", IN_STAT | IS_BYTES, flow_count, 0 },
+	{ "PKT/S", "packets_per_second", LIVE, flow_count, 0 },
+	{ "BYTES/S", "bytes_per_second", LIVE | IS_BYTES, flow_count, 0 },
+	{ "RULE", "rule", IN_ALL | IS_TEXT, flow, FLOW_RULE },
+	{ 0 },
+};
+
+const struct column port_counter_columns[] = {
+	{ DEVICE },
+	{ PORT },
+	{ "COUNTER", NULL, IN_ALL | IS_TEXT, counter, COUNTER_NAME },
+	{ "VALUE", NULL, IN_ALL | IS_COUNT, counter, COUNTER_VALUE },
+	{ "PER SECOND", NULL, LIVE | IS_ORDER, counter, COUNTER_VALUE },
+	{ "MEANING", NULL, IN_ALL | IS_TEXT | IS_MEANING, counter, COUNTER_MEANING },
+	{ 0 },
+};
+
+const struct column qp_set_counter_columns[] = {
+	{ DEVICE },
+	{ "SET", NULL, IN_STAT, number, RTALLY_NUMBER_ID },
+	{ "COUNTER", NULL, IN_STAT | IS_TEXT, counter, COUNTER_NAME },
+	{ "VALUE", NULL, IN_STAT, counter, COUNTER_VALUE },
+	{ "PER SECOND", NULL, IN_RATES | IS_RATE, counter, COUNTER_VALUE },
+	{ "MEANING", NULL, IN_STAT | IS_TEXT | IS_MEANING, counter, COUNTER_MEANING },
+	{ 0 },
+};
+
+/* Three digits and a decimal prefix: "12.3M", or "12.3 MB". */
+static void format_rounded(double value, bool is_bytes, char buffer[CELL_SIZE])
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P", "E" };
+	size_t prefix = 0;
+	int decimals;
+
+	for (; value >= 999.5 && prefix + 1 < ARRAY_SIZE(prefixes); prefix++)
+		value /= 1000;
+	decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+	if (!prefix && value == (double)(uint64_t)value)
+		decimals = 0;
+	snprintf(buffer, CELL_SIZE, "%.*f%s%s%s", decimals, value, is_bytes ? " " : "",
+		 prefixes[prefix], is_bytes ? "B" : "");
+}
+
+const char *cell_format(const struct row *row, const struct column *column, bool rounded,
+			char buffer[CELL_SIZE])
+{
+	struct cell cell = column->get(row, column);
+	bool is_bytes = column->flags & IS_BYTES;
+
+	if (cell.type == CELL_ABSENT)
+		return "-";
+	if (cell.type == CELL_TEXT)
+		return cell.text;
+	if (cell.type == CELL_RATE)
+		format_rounded(cell.rate, is_bytes, buffer);
+	else if (is_bytes && cell.number == UINT64_MAX)
+		return "all"; /* an implicit region covers the address space */
+	else if (rounded && column->flags & IS_COUNT && (is_bytes || cell.number >= 1000000))
+		format_rounded((double)cell.number, is_bytes, buffer);
+	else
+		snprintf(buffer, CELL_SIZE, "%" PRIu64, cell.number);
+	return buffer;
+}

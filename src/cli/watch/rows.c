@@ -1,0 +1,119 @@
+/* Turns a reading into rows. */
+#include "cli/watch/rows.h"
+
+#include <stdlib.h>
+
+static void add_row(struct rows *rows, const struct row *row)
+{
+	if (rows->count == rows->capacity) {
+		size_t capacity = 2 * rows->capacity + 64;
+		struct row *items = reallocarray(rows->items, capacity, sizeof(*items));
+
+		if (!items) {
+			rows->failed = true;
+			return;
+		}
+		rows->items = items;
+		rows->capacity = capacity;
+	}
+	rows->items[rows->count] = *row;
+	rows->items[rows->count].place = rows->count;
+	rows->count++;
+}
+
+static bool is_owned_by(const struct rtally_record *record, uint32_t pid)
+{
+	return number_of(record, RTALLY_NUMBER_PID) == pid ||
+	       number_of(record, RTALLY_NUMBER_TID) == pid;
+}
+
+/* Most sets have no owner, and concern whoever has a QP bound to them. */
+static bool serves(const struct rtally_snapshot *snapshot, const struct rtally_record *set,
+		   uint32_t pid)
+{
+	const struct rtally_record *qp;
+
+	for (size_t i = 0; (qp = rtally_snapshot_record(snapshot, RTALLY_KIND_QP, i)); i++) {
+		if (is_owned_by(qp, pid) && rtally_record_qp_set(qp) == set)
+			return true;
+	}
+	return false;
+}
+
+static void add_records(struct rows *rows, const struct samples *samples, enum rtally_kind kind,
+			uint32_t pid)
+{
+	const struct rtally_snapshot *now = samples->now.snapshot;
+	const struct rtally_snapshot *before = samples->before.snapshot;
+	bool has_owners = kind != RTALLY_KIND_DEVICE && kind != RTALLY_KIND_PORT;
+	struct row row = { .seconds = samples_seconds(samples) };
+
+	for (size_t i = 0; (row.record = rtally_snapshot_record(now, kind, i)); i++) {
+		if (pid && has_owners && !is_owned_by(row.record, pid) &&
+		    !(kind == RTALLY_KIND_QP_SET && serves(now, row.record, pid)))
+			continue;
+		row.counts = kind == RTALLY_KIND_QP ? rtally_record_qp_set(row.record) : row.record;
+		row.counts_before =
+			before && row.counts ? rtally_snapshot_find(before, row.counts) : NULL;
+		add_row(rows, &row);
+	}
+}
+
+static void add_flows(struct rows *rows, const struct samples *samples, uint32_t pid)
+{
+	struct row row = { .seconds = samples_seconds(samples) };
+
+	for (size_t i = 0; i < samples->now.flows.count; i++) {
+		row.flow = &samples->now.flows.items[i];
+		row.flow_before = flows_find(&samples->before.flows, row.flow);
+		if (!pid || row.flow->pid == pid)
+			add_row(rows, &row);
+	}
+}
+
+void rows_add_objects(struct rows *rows, const struct samples *samples, unsigned int kind,
+		      uint32_t pid)
+{
+	if (kind == KIND_FLOW)
+		add_flows(rows, samples, pid);
+	else
+		add_records(rows, samples, kind, pid);
+}
+
+static bool is_chosen(enum counter_choice choice, const char *name, uint64_t value)
+{
+	if (choice == COUNTERS_ALL)
+		return true;
+	return value && (choice == COUNTERS_NOT_ZERO || rtally_explain_error_counter(name));
+}
+
+void rows_add_counters(struct rows *rows, const struct samples *samples, unsigned int kind,
+		       uint32_t pid, enum counter_choice choice)
+{
+	struct rows objects = { 0 };
+	uint64_t value;
+
+	add_records(&objects, samples, kind, pid);
+	for (size_t i = 0; i < objects.count; i++) {
+		struct row row = objects.items[i];
+
+		for (size_t n = 0; (row.counter = rtally_record_counter(row.counts, n, &value));
+		     n++) {
+			if (is_chosen(choice, row.counter, value))
+				add_row(rows, &row);
+		}
+	}
+	rows->failed |= objects.failed;
+	free(objects.items);
+}
+
+bool row_rate(const struct row *row, const char *counter, double *rate)
+{
+	uint64_t increase;
+
+	if (!row->counts_before || row->seconds <= 0 ||
+	    !rtally_record_increase(row->counts_before, row->counts, counter, &increase))
+		return false;
+	*rate = (double)increase / row->seconds;
+	return true;
+}

@@ -1,0 +1,41 @@
+/* The objects of a reading as rows, each beside its earlier self. */
+#pragma once
+
+#include "cli/watch/sample.h"
+
+struct row {
+	const struct rtally_record *record;
+	/* Whose counters the row shows: the record's own, or a QP's set's. Either may be NULL. */
+	const struct rtally_record *counts;
+	const struct rtally_record *counts_before;
+	const char *counter; /* in a listing of counters */
+	const struct flow *flow;
+	const struct flow *flow_before;
+	double seconds;
+	size_t place; /* among the rows, as they were added */
+};
+
+/* Starts out zeroed; the caller frees `items`. Running out of memory is remembered. */
+struct rows {
+	struct row *items;
+	size_t count;
+	size_t capacity;
+	bool failed;
+};
+
+enum counter_choice {
+	COUNTERS_ALL,
+	COUNTERS_NOT_ZERO,
+	COUNTERS_ERRORS, /* those that are not zero */
+};
+
+/* Adds a row for each object of one kind, KIND_FLOW included. A `pid` of 0 takes everyone's. */
+void rows_add_objects(struct rows *rows, const struct samples *samples, unsigned int kind,
+		      uint32_t pid);
+
+/* Adds a row for each counter of those objects. */
+void rows_add_counters(struct rows *rows, const struct samples *samples, unsigned int kind,
+		       uint32_t pid, enum counter_choice choice);
+
+/* A counter's rise a second. False if that is not known. */
+bool row_rate(const struct row *row, const char *counter, double *rate);

@@ -19,7 +19,7 @@ if [[ -z ${RTALLY_SANDBOX:-} ]]; then
 	# Copies, because another user may not be able to enter the folder above the checkout.
 	mkdir "$sandbox"/{build,source,scratch}
 	(cd "$built" && cp -a --parents rtally lib ${stage[@]+"${stage[@]}"} "$sandbox/build")
-	(cd "$source_root" && cp -a -- tests docs examples README.md "$sandbox/source")
+	(cd "$source_root" && cp -a -- contrib tests docs examples README.md "$sandbox/source")
 	script=$sandbox/source/$(realpath --relative-to="$source_root" "$0")
 
 	launcher=()

@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all test lint format clean
+.PHONY: all test test-kernel lint format clean
 
 all:
 	@scripts/install-packages build
@@ -13,6 +13,11 @@ test:
 	@scripts/install-packages build test
 	@$(MAKE) --no-print-directory all
 	@cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS)
+
+# Boots Debian's kernel under QEMU. The first run downloads it.
+test-kernel: all
+	@scripts/install-packages test kernel
+	@tests/kernel/compare.sh $(BUILD)
 
 lint: all
 	@scripts/install-packages lint

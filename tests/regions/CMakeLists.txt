@@ -1,0 +1,7 @@
+set(on_fabric ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
+add_cmocka_tests(regions LINK PkgConfig::IBVERBS Threads::Threads m LAUNCHER ${on_fabric})
+
+foreach(name paging vanishing)
+  register_test(regions/${name}_without_userfaultfd
+    env RTALLY_USERFAULTFD=0 ${on_fabric} $<TARGET_FILE:regions_${name}>)
+endforeach()

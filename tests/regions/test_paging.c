@@ -1,0 +1,255 @@
+/* On-demand regions and their page statistics. Runs with and without userfaultfd. */
+#include <malloc.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "regions/bench.h"
+
+#define PAGES 256
+#define SIZE (PAGES * PAGE)
+#define TEBIBYTE ((size_t)1 << 40)
+
+#define FOR_READING IBV_ADVISE_MR_ADVICE_PREFETCH
+#define FOR_WRITING IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE
+#define IF_RESIDENT IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT
+#define FLUSH IBV_ADVISE_MR_FLAG_FLUSH
+
+static int advise(enum ibv_advise_mr_advice advice, uint32_t flags, uint32_t key,
+		  const void *address, size_t size)
+{
+	return ibv_advise_mr(bench.pd, advice, flags,
+			     &(struct ibv_sge){ (uintptr_t)address, size, key }, 1);
+}
+
+static void pages_fault_once_until_they_are_discarded(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+
+	expect_counts(0, 0, 0);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	assert_memory_equal(memory, bench.local, SIZE);
+	expect_counts(256, 0, 0);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	expect_counts(256, 0, 0);
+	madvise(memory + 100 * PAGE, 16 * PAGE, MADV_DONTNEED);
+	expect_counts(256, 16, 0);
+
+	/* Only pages that the device has can be lost, and a fault takes in the rest of a write. */
+	madvise(memory + 100 * PAGE, 17 * PAGE, MADV_DONTNEED);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	expect_counts(256 + 156, 17, 0);
+}
+
+static void every_kind_of_access_faults(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+
+	assert_int_equal(read_from(mr, memory + PAGE - 1, 2), IBV_WC_SUCCESS);
+	assert_int_equal(send_from(mr, memory + 8 * PAGE, 4 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(
+		rdma(IBV_WR_ATOMIC_FETCH_AND_ADD, mr->rkey, (uintptr_t)memory + 20 * PAGE, 8),
+		IBV_WC_SUCCESS);
+	expect_counts(2 + 4 + 1, 0, 0);
+}
+
+static void registration_maps_resident_pages_around_holes(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *mr;
+
+	memset(memory + 3 * PAGE, 1, 5 * PAGE);
+	memset(memory + 200 * PAGE, 1, 56 * PAGE);
+	munmap(memory + 100 * PAGE, PAGE);
+	mr = must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(write_to(mr, memory + 3 * PAGE, 5 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(write_to(mr, memory + 200 * PAGE, 56 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(write_to(mr, memory + 100 * PAGE, 1), IBV_WC_REM_ACCESS_ERR);
+	expect_counts(0, 0, 0);
+	munmap(memory, SIZE);
+	expect_counts(0, 61, 0);
+}
+
+static void every_way_of_losing_pages_is_counted(void **state)
+{
+	char *memory = memset(map_at(NULL, SIZE), 1, SIZE), *elsewhere = map_at(NULL, 8 * PAGE);
+	int move = MREMAP_MAYMOVE | MREMAP_FIXED;
+
+	must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(munmap(memory + 1, PAGE), -1);
+	assert_int_equal(errno, EINVAL);
+	assert_int_equal(madvise(memory, SIZE, MADV_WILLNEED), 0);
+	expect_counts(0, 0, 0);
+
+	/* This fails if the NIC has split the mapping. */
+	assert_ptr_equal(mremap(memory, SIZE, SIZE - PAGE, 0), memory);
+	expect_counts(0, 1, 0);
+	map_at(memory + 10 * PAGE, 2 * PAGE);
+	expect_counts(0, 3, 0);
+	madvise(memory + 20 * PAGE, 4 * PAGE, MADV_FREE);
+	expect_counts(0, 7, 0);
+	assert_ptr_equal(mremap(memory + 30 * PAGE, 8 * PAGE, 8 * PAGE, move, elsewhere),
+			 elsewhere);
+	expect_counts(0, 15, 0);
+	assert_ptr_not_equal(mremap(elsewhere, 8 * PAGE, 8 * PAGE, move, memory), MAP_FAILED);
+	expect_counts(0, 23, 0);
+}
+
+static void a_mapping_stays_whole_under_a_region(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+
+	must_register(memory + PAGE, PAGE, ON_DEMAND);
+	assert_ptr_not_equal(mremap(memory, SIZE, 64 * SIZE, MREMAP_MAYMOVE), MAP_FAILED);
+}
+
+static void new_memory_under_a_region_is_used_and_followed(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+
+	for (int round = 1; round <= 3; round++) {
+		assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+		assert_memory_equal(memory, bench.local, SIZE);
+		map_at(memory, SIZE);
+		expect_counts(round * PAGES, round * PAGES, 0);
+	}
+}
+
+static void file_mappings_are_followed(void **state)
+{
+	FILE *file = tmpfile();
+	struct ibv_mr *mr;
+	char *memory;
+
+	assert_int_equal(ftruncate(fileno(file), SIZE), 0);
+	memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(file), 0);
+	mr = must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	munmap(memory, SIZE);
+	expect_counts(PAGES, PAGES, 0);
+	fclose(file);
+}
+
+static void free_is_seen_through_userfaultfd(void **state)
+{
+	char *memory;
+
+	mallopt(M_MMAP_THRESHOLD, SIZE / 2);
+	memory = aligned_alloc(PAGE, 16 * SIZE);
+	must_register(memset(memory, 1, 16 * SIZE), 16 * SIZE, ON_DEMAND);
+	free(memory);
+	expect_counts(0, uses_userfaultfd() ? 16 * PAGES : 0, 0);
+}
+
+static void advice_maps_pages_and_counts_every_time(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+
+	assert_int_equal(advise(FOR_WRITING, FLUSH, mr->lkey, memory + 1, 10 * PAGE), 0);
+	assert_int_equal(advise(FOR_WRITING, 0, mr->lkey, memory, 10 * PAGE), 0);
+	assert_int_equal(write_to(mr, memory, 11 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(0, 0, 21);
+
+	assert_int_equal(advise(FOR_READING, FLUSH, mr->lkey, memory + 20 * PAGE, 2 * PAGE), 0);
+	assert_int_equal(read_from(mr, memory + 20 * PAGE, 2 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(0, 0, 23);
+	assert_int_equal(write_to(mr, memory + 20 * PAGE, 2 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(2, 0, 23);
+
+	memory[30 * PAGE] = 1;
+	assert_int_equal(advise(IF_RESIDENT, FLUSH, mr->lkey, memory + 30 * PAGE, 4 * PAGE), 0);
+	assert_int_equal(write_to(mr, memory + 30 * PAGE, 4 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(2 + 3, 0, 27);
+}
+
+static void bad_advice_is_refused_and_counts_nothing(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(bench.context), memory, SIZE, ON_DEMAND);
+	struct ibv_mw *window = ibv_alloc_mw(bench.pd, IBV_MW_TYPE_1);
+	uint32_t key = must_register(memory, SIZE, IBV_ACCESS_ON_DEMAND)->lkey;
+
+	for (uint32_t flags = 0; flags <= FLUSH; flags++) {
+		assert_int_equal(advise(FOR_READING, flags, key + 1, memory, 1), ENOENT);
+		assert_int_equal(advise(FOR_READING, flags, bench.local_mr->lkey, bench.local, 1),
+				 ENOENT);
+		assert_int_equal(advise(FOR_READING, flags, window->rkey, memory, 1), EINVAL);
+		assert_int_equal(advise(FOR_READING, flags, foreign->lkey, memory, 1), EPERM);
+		assert_int_equal(advise(FOR_WRITING, flags, key, memory, 1), EPERM);
+		assert_int_equal(advise(FOR_READING, flags, key, memory, SIZE + 1),
+				 flags ? EFAULT : 0);
+		assert_int_equal(advise(FOR_READING, flags, key, memory - 1, 1),
+				 flags ? EFAULT : 0);
+		assert_int_equal(advise(3, flags, key, memory, 1), EOPNOTSUPP);
+	}
+	assert_int_equal(advise(FOR_READING, 2, key, memory, 1), EINVAL);
+	munmap(memory, SIZE);
+	assert_int_equal(advise(FOR_READING, FLUSH, key, memory, 1), EFAULT);
+	expect_counts(0, 0, 0);
+}
+
+static void an_implicit_region_reaches_everything_and_shows_no_invalidations(void **state)
+{
+	static const char constant[] = "read-only";
+	char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
+	struct ibv_mr *mr = must_register(NULL, SIZE_MAX, ON_DEMAND);
+
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	madvise(memory, 16 * PAGE, MADV_DONTNEED);
+	assert_int_equal(write_to(mr, memory, 16 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(advise(FOR_WRITING, FLUSH, mr->lkey, memory, PAGE), 0);
+	assert_int_equal(send_from(mr, constant, 1), IBV_WC_SUCCESS);
+	assert_int_equal(bench.local[0], 'r');
+
+	assert_int_equal(write_to(mr, constant, 1), IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(write_to(mr, NULL, 1), IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(write_to(mr, (void *)(UINTPTR_MAX - 8), 8), IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(write_to(mr, (void *)(UINTPTR_MAX / 2), 8), IBV_WC_REM_ACCESS_ERR);
+	expect_counts(PAGES + 16 + 1, 0, 1);
+}
+
+static long peak_kibibytes(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_maxrss;
+}
+
+static void a_sparse_tebibyte_costs_only_what_is_touched(void **state)
+{
+	long before = peak_kibibytes();
+	char *memory = map_at(NULL, TEBIBYTE);
+	struct ibv_mr *mr;
+
+	memory[TEBIBYTE / 2 + PAGE] = 1;
+	mr = must_register(memory, TEBIBYTE, ON_DEMAND);
+	for (size_t offset = 0; offset < TEBIBYTE; offset += TEBIBYTE / 16)
+		assert_int_equal(write_to(mr, memory + offset, PAGE), IBV_WC_SUCCESS);
+	munmap(memory, TEBIBYTE);
+	expect_counts(16, 17, 0);
+	assert_in_range(peak_kibibytes() - before, 0, 8192);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		bench_test(a_sparse_tebibyte_costs_only_what_is_touched),
+		bench_test(pages_fault_once_until_they_are_discarded),
+		bench_test(every_kind_of_access_faults),
+		bench_test(registration_maps_resident_pages_around_holes),
+		bench_test(every_way_of_losing_pages_is_counted),
+		bench_test(a_mapping_stays_whole_under_a_region),
+		bench_test(new_memory_under_a_region_is_used_and_followed),
+		bench_test(file_mappings_are_followed),
+		bench_test(free_is_seen_through_userfaultfd),
+		bench_test(advice_maps_pages_and_counts_every_time),
+		bench_test(bad_advice_is_refused_and_counts_nothing),
+		bench_test(an_implicit_region_reaches_everything_and_shows_no_invalidations),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

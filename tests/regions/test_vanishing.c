@@ -1,0 +1,245 @@
+/* Memory that goes away under a region, also during traffic. Runs with and without userfaultfd. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "regions/bench.h"
+
+#define SIZE (64 * PAGE)
+#define ROUNDS 100
+#define MANY_REGIONS 100000
+
+static const unsigned int both_kinds[] = { ALL_RIGHTS, ON_DEMAND };
+
+/* Unmaps as libc does inside free(), past the wrappers, if there is anything to notice that. */
+static void release(void *address, size_t size)
+{
+	if (uses_userfaultfd())
+		syscall(SYS_munmap, address, size);
+	else
+		munmap(address, size);
+}
+
+static void expect_out_of_reach(const struct ibv_mr *mr, char *address)
+{
+	assert_int_equal(write_to(mr, address, 8), IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(read_from(mr, address, 8), IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(send_from(mr, address, 8), IBV_WC_LOC_PROT_ERR);
+	assert_int_equal(rdma(IBV_WR_ATOMIC_FETCH_AND_ADD, mr->rkey, (uintptr_t)address, 8),
+			 IBV_WC_REM_ACCESS_ERR);
+}
+
+static void protected_and_unmapped_memory_gives_error_completions(void **state)
+{
+	for (size_t kind = 0; kind < 2; kind++) {
+		char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
+		struct ibv_mr *mr = must_register(memory, SIZE, both_kinds[kind]);
+
+		mprotect(memory + PAGE, PAGE, PROT_READ);
+		assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_REM_ACCESS_ERR);
+		assert_int_equal(read_from(mr, memory, SIZE), IBV_WC_SUCCESS);
+		mprotect(memory + PAGE, PAGE, PROT_NONE);
+		expect_out_of_reach(mr, memory + PAGE);
+		mprotect(memory + PAGE, PAGE, PROT_READ | PROT_WRITE);
+		assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+
+		munmap(memory + PAGE, PAGE);
+		expect_out_of_reach(mr, memory + PAGE);
+		assert_int_equal(write_to(mr, memory + 2 * PAGE, PAGE), IBV_WC_SUCCESS);
+	}
+}
+
+static void a_truncated_file_gives_error_completions(void **state)
+{
+	int fd = memfd_create("region", MFD_CLOEXEC);
+	struct ibv_mr *mr;
+	char *memory;
+
+	assert_int_equal(ftruncate(fd, SIZE), 0);
+	memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	mr = must_register(memory, SIZE, ALL_RIGHTS);
+	assert_int_equal(ftruncate(fd, 0), 0);
+	expect_out_of_reach(mr, memory);
+	close(fd);
+}
+
+static void a_pinned_region_leaves_the_next_mapping_alone(void **state)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		char *memory = map_at(NULL, SIZE);
+		struct ibv_mr *mr = must_register(memory, SIZE, ALL_RIGHTS);
+
+		madvise(memory, SIZE, MADV_DONTNEED);
+		assert_int_equal(write_to(mr, memory, 8), IBV_WC_SUCCESS);
+		release(memory, SIZE);
+		syscall(SYS_mmap, memory, SIZE, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L);
+		assert_int_equal(write_to(mr, memory, 8), IBV_WC_REM_ACCESS_ERR);
+		assert_int_equal(memory[0], 0);
+		assert_int_equal(ibv_dereg_mr(mr), 0);
+		munmap(memory, SIZE);
+	}
+}
+
+struct traffic {
+	pthread_t thread;
+	struct ibv_mr *mr;
+	atomic_uint writes;
+	enum ibv_wc_status status;
+};
+
+static void *write_until_it_fails(void *argument)
+{
+	struct traffic *traffic = argument;
+
+	while ((traffic->status = write_to(traffic->mr, traffic->mr->addr, SIZE)) == IBV_WC_SUCCESS)
+		traffic->writes++;
+	return NULL;
+}
+
+static void during_traffic(unsigned int access, void (*take_away)(char *memory))
+{
+	for (int round = 0; round < ROUNDS / 10; round++) {
+		/* Between two other pages, so that nothing larger can be mapped in the gap. */
+		char *memory = map_at(NULL, SIZE + 2 * PAGE) + PAGE;
+		struct traffic traffic = { .mr = must_register(memory, SIZE, access) };
+
+		pthread_create(&traffic.thread, NULL, write_until_it_fails, &traffic);
+		while (!traffic.writes)
+			sched_yield();
+		take_away(memory);
+		pthread_join(traffic.thread, NULL);
+		assert_int_equal(traffic.status, IBV_WC_REM_ACCESS_ERR);
+		assert_int_equal(ibv_dereg_mr(traffic.mr), 0);
+	}
+}
+
+static void protect(char *memory)
+{
+	mprotect(memory + SIZE / 2, PAGE, PROT_READ);
+}
+
+static void unmap(char *memory)
+{
+	release(memory + SIZE / 2, PAGE);
+}
+
+static void replace(char *memory)
+{
+	map_at(memory, SIZE);
+	usleep(200);
+	assert_null(memchr(memory, 'x', SIZE));
+}
+
+static void memory_can_go_during_traffic(void **state)
+{
+	for (size_t kind = 0; kind < 2; kind++) {
+		during_traffic(both_kinds[kind], protect);
+		during_traffic(both_kinds[kind], unmap);
+	}
+	during_traffic(ALL_RIGHTS, replace);
+}
+
+/* Each thread keeps getting the addresses that another has only just given up. */
+static void *cycle_buffers(void *argument)
+{
+	static pthread_mutex_t qps = PTHREAD_MUTEX_INITIALIZER;
+	atomic_uint *failures = argument;
+
+	for (int round = 0; round < 3 * ROUNDS; round++) {
+		char *memory = map_at(NULL, 4 * PAGE);
+		struct ibv_mr *mr = must_register(memory, 4 * PAGE, ALL_RIGHTS);
+
+		pthread_mutex_lock(&qps);
+		*failures += write_to(mr, memory, 4 * PAGE) != IBV_WC_SUCCESS;
+		pthread_mutex_unlock(&qps);
+		if (round % 2)
+			ibv_dereg_mr(mr);
+		release(memory, 4 * PAGE);
+	}
+	return NULL;
+}
+
+static void late_news_of_old_memory_spares_a_new_region(void **state)
+{
+	atomic_uint failures = 0;
+	pthread_t threads[4];
+
+	for (size_t i = 0; i < 4; i++)
+		pthread_create(&threads[i], NULL, cycle_buffers, &failures);
+	for (size_t i = 0; i < 4; i++)
+		pthread_join(threads[i], NULL);
+	assert_int_equal(failures, 0);
+}
+
+static void a_forked_child_neither_takes_nor_counts_its_parents_pages(void **state)
+{
+	char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		munmap(memory, SIZE);
+		bench_open(state);
+		memory = map_at(NULL, SIZE);
+		mr = must_register(memory, SIZE, ALL_RIGHTS);
+		release(memory, SIZE);
+		_exit(write_to(mr, map_at(memory, SIZE), 1) != IBV_WC_REM_ACCESS_ERR);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	expect_counts(0, 0, 0);
+}
+
+static size_t count_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	size_t lines = 0;
+
+	for (int character; (character = getc(maps)) != EOF;)
+		lines += character == '\n';
+	fclose(maps);
+	return lines;
+}
+
+static void many_regions_take_few_mappings(void **state)
+{
+	static struct ibv_mr *regions[MANY_REGIONS];
+	char *shared = map_at(NULL, MANY_REGIONS * PAGE);
+	struct ibv_mr *last;
+
+	/* Most lie apart in one mapping. The others have one each, which the kernel would merge. */
+	for (size_t i = 0; i < MANY_REGIONS; i++) {
+		char *memory =
+			i % 10 == 9 ? memset(map_at(NULL, PAGE), 1, 1) : shared + i / 2 * 2 * PAGE;
+
+		regions[i] = must_register(memory, PAGE, i % 10 == 9 ? ALL_RIGHTS : ON_DEMAND);
+	}
+	assert_in_range(count_mappings(), 1, 5000);
+
+	last = regions[MANY_REGIONS - 1];
+	assert_int_equal(write_to(last, map_at(last->addr, PAGE), 1), IBV_WC_REM_ACCESS_ERR);
+	for (size_t i = 9; i < MANY_REGIONS; i += 10)
+		assert_int_equal(munmap(regions[i]->addr, PAGE), 0);
+	assert_int_equal(munmap(shared, MANY_REGIONS * PAGE), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		bench_test(protected_and_unmapped_memory_gives_error_completions),
+		bench_test(a_truncated_file_gives_error_completions),
+		bench_test(a_pinned_region_leaves_the_next_mapping_alone),
+		bench_test(memory_can_go_during_traffic),
+		bench_test(late_news_of_old_memory_spares_a_new_region),
+		bench_test(a_forked_child_neither_takes_nor_counts_its_parents_pages),
+		bench_test(many_regions_take_few_mappings),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "regions/bench.h"
+#include "regions/rig.h"
 
 #define PAGES 256
 #define SIZE (PAGES * PAGE)
@@ -17,7 +17,7 @@
 static int advise(enum ibv_advise_mr_advice advice, uint32_t flags, uint32_t key,
 		  const void *address, size_t size)
 {
-	return ibv_advise_mr(bench.pd, advice, flags,
+	return ibv_advise_mr(rig.pd, advice, flags,
 			     &(struct ibv_sge){ (uintptr_t)address, size, key }, 1);
 }
 
@@ -28,7 +28,7 @@ static void pages_fault_once_until_they_are_discarded(void **state)
 
 	expect_counts(0, 0, 0);
 	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
-	assert_memory_equal(memory, bench.local, SIZE);
+	assert_memory_equal(memory, rig.local, SIZE);
 	expect_counts(256, 0, 0);
 	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
 	expect_counts(256, 0, 0);
@@ -111,7 +111,7 @@ static void new_memory_under_a_region_is_used_and_followed(void **state)
 
 	for (int round = 1; round <= 3; round++) {
 		assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
-		assert_memory_equal(memory, bench.local, SIZE);
+		assert_memory_equal(memory, rig.local, SIZE);
 		map_at(memory, SIZE);
 		expect_counts(round * PAGES, round * PAGES, 0);
 	}
@@ -168,13 +168,13 @@ static void advice_maps_pages_and_counts_every_time(void **state)
 static void bad_advice_is_refused_and_counts_nothing(void **state)
 {
 	char *memory = map_at(NULL, SIZE);
-	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(bench.context), memory, SIZE, ON_DEMAND);
-	struct ibv_mw *window = ibv_alloc_mw(bench.pd, IBV_MW_TYPE_1);
+	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(rig.context), memory, SIZE, ON_DEMAND);
+	struct ibv_mw *window = ibv_alloc_mw(rig.pd, IBV_MW_TYPE_1);
 	uint32_t key = must_register(memory, SIZE, IBV_ACCESS_ON_DEMAND)->lkey;
 
 	for (uint32_t flags = 0; flags <= FLUSH; flags++) {
 		assert_int_equal(advise(FOR_READING, flags, key + 1, memory, 1), ENOENT);
-		assert_int_equal(advise(FOR_READING, flags, bench.local_mr->lkey, bench.local, 1),
+		assert_int_equal(advise(FOR_READING, flags, rig.local_mr->lkey, rig.local, 1),
 				 ENOENT);
 		assert_int_equal(advise(FOR_READING, flags, window->rkey, memory, 1), EINVAL);
 		assert_int_equal(advise(FOR_READING, flags, foreign->lkey, memory, 1), EPERM);
@@ -202,7 +202,7 @@ static void an_implicit_region_reaches_everything_and_shows_no_invalidations(voi
 	assert_int_equal(write_to(mr, memory, 16 * PAGE), IBV_WC_SUCCESS);
 	assert_int_equal(advise(FOR_WRITING, FLUSH, mr->lkey, memory, PAGE), 0);
 	assert_int_equal(send_from(mr, constant, 1), IBV_WC_SUCCESS);
-	assert_int_equal(bench.local[0], 'r');
+	assert_int_equal(rig.local[0], 'r');
 
 	assert_int_equal(write_to(mr, constant, 1), IBV_WC_REM_ACCESS_ERR);
 	assert_int_equal(write_to(mr, NULL, 1), IBV_WC_REM_ACCESS_ERR);
@@ -237,18 +237,18 @@ static void a_sparse_tebibyte_costs_only_what_is_touched(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		bench_test(a_sparse_tebibyte_costs_only_what_is_touched),
-		bench_test(pages_fault_once_until_they_are_discarded),
-		bench_test(every_kind_of_access_faults),
-		bench_test(registration_maps_resident_pages_around_holes),
-		bench_test(every_way_of_losing_pages_is_counted),
-		bench_test(a_mapping_stays_whole_under_a_region),
-		bench_test(new_memory_under_a_region_is_used_and_followed),
-		bench_test(file_mappings_are_followed),
-		bench_test(free_is_seen_through_userfaultfd),
-		bench_test(advice_maps_pages_and_counts_every_time),
-		bench_test(bad_advice_is_refused_and_counts_nothing),
-		bench_test(an_implicit_region_reaches_everything_and_shows_no_invalidations),
+		rig_test(a_sparse_tebibyte_costs_only_what_is_touched),
+		rig_test(pages_fault_once_until_they_are_discarded),
+		rig_test(every_kind_of_access_faults),
+		rig_test(registration_maps_resident_pages_around_holes),
+		rig_test(every_way_of_losing_pages_is_counted),
+		rig_test(a_mapping_stays_whole_under_a_region),
+		rig_test(new_memory_under_a_region_is_used_and_followed),
+		rig_test(file_mappings_are_followed),
+		rig_test(free_is_seen_through_userfaultfd),
+		rig_test(advice_maps_pages_and_counts_every_time),
+		rig_test(bad_advice_is_refused_and_counts_nothing),
+		rig_test(an_implicit_region_reaches_everything_and_shows_no_invalidations),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

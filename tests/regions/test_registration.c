@@ -1,5 +1,5 @@
 /* Registering, changing and importing pinned regions, and what their keys allow. */
-#include "regions/bench.h"
+#include "regions/rig.h"
 
 static void registration_checks_flags_and_memory(void **state)
 {
@@ -29,7 +29,7 @@ static void a_key_opens_its_range_and_rights_only(void **state)
 {
 	char *memory = map_at(NULL, PAGE);
 	struct ibv_mr *mr = must_register(memory + 8, 100, WRITABLE);
-	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(bench.context), memory, PAGE, WRITABLE);
+	struct ibv_mr *foreign = ibv_reg_mr(ibv_alloc_pd(rig.context), memory, PAGE, WRITABLE);
 	struct ibv_mr stale = *mr;
 
 	assert_int_equal(write_to(mr, memory + 7, 2), IBV_WC_REM_ACCESS_ERR);
@@ -53,7 +53,7 @@ static void a_key_opens_its_range_and_rights_only(void **state)
 static void peers_address_a_region_by_its_iova(void **state)
 {
 	char *memory = map_at(NULL, PAGE);
-	struct ibv_mr *mr = ibv_reg_mr_iova(bench.pd, memory, PAGE, 0, WRITABLE);
+	struct ibv_mr *mr = ibv_reg_mr_iova(rig.pd, memory, PAGE, 0, WRITABLE);
 
 	assert_int_equal(rdma(IBV_WR_RDMA_WRITE, mr->rkey, 0, 3), IBV_WC_SUCCESS);
 	assert_string_equal(memory, "xxx");
@@ -63,10 +63,10 @@ static void peers_address_a_region_by_its_iova(void **state)
 static void reregistration_changes_rights_domain_and_place(void **state)
 {
 	char *first = map_at(NULL, PAGE), *second = map_at(NULL, PAGE);
-	struct ibv_pd *other = ibv_alloc_pd(bench.context);
+	struct ibv_pd *other = ibv_alloc_pd(rig.context);
 	struct ibv_mr *mr = ibv_reg_mr(other, first, PAGE, 0);
 
-	assert_int_equal(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_PD, bench.pd, NULL, 0, 0), 0);
+	assert_int_equal(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_PD, rig.pd, NULL, 0, 0), 0);
 	assert_int_equal(ibv_dealloc_pd(other), 0);
 	assert_int_equal(write_to(mr, first, 1), IBV_WC_REM_ACCESS_ERR);
 	assert_int_equal(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0, WRITABLE), 0);
@@ -105,14 +105,14 @@ static void a_failed_reregistration_leaves_the_region(void **state)
 
 static void an_imported_region_has_the_same_keys(void **state)
 {
-	struct ibv_context *context = ibv_import_device(dup(bench.context->cmd_fd));
+	struct ibv_context *context = ibv_import_device(dup(rig.context->cmd_fd));
 	struct ibv_mr *mr;
 
 	assert_non_null(context);
-	mr = ibv_import_mr(ibv_import_pd(context, bench.pd->handle), bench.local_mr->handle);
+	mr = ibv_import_mr(ibv_import_pd(context, rig.pd->handle), rig.local_mr->handle);
 	assert_non_null(mr);
-	assert_int_equal(mr->lkey, bench.local_mr->lkey);
-	assert_int_equal(mr->rkey, bench.local_mr->rkey);
+	assert_int_equal(mr->lkey, rig.local_mr->lkey);
+	assert_int_equal(mr->rkey, rig.local_mr->rkey);
 	assert_int_equal(mr->length, LOCAL_SIZE);
 	assert_null(ibv_import_mr(mr->pd, 1000));
 	assert_int_equal(ibv_close_device(context), 0);
@@ -121,12 +121,12 @@ static void an_imported_region_has_the_same_keys(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		bench_test(registration_checks_flags_and_memory),
-		bench_test(a_key_opens_its_range_and_rights_only),
-		bench_test(peers_address_a_region_by_its_iova),
-		bench_test(reregistration_changes_rights_domain_and_place),
-		bench_test(a_failed_reregistration_leaves_the_region),
-		bench_test(an_imported_region_has_the_same_keys),
+		rig_test(registration_checks_flags_and_memory),
+		rig_test(a_key_opens_its_range_and_rights_only),
+		rig_test(peers_address_a_region_by_its_iova),
+		rig_test(reregistration_changes_rights_domain_and_place),
+		rig_test(a_failed_reregistration_leaves_the_region),
+		rig_test(an_imported_region_has_the_same_keys),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

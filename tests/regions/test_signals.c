@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "regions/bench.h"
+#include "regions/rig.h"
 
 static char *trap;
 static struct ibv_mr *trap_mr;
@@ -19,7 +19,7 @@ static sigjmp_buf way_out;
 /* From here on the NIC has its handler, and any touch of `trap` faults. */
 static void start_nic(void)
 {
-	bench_open(NULL);
+	rig_open(NULL);
 	trap = map_at(NULL, PAGE);
 	trap_mr = must_register(trap, PAGE, ALL_RIGHTS);
 	mprotect(trap, PAGE, PROT_NONE);

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "regions/bench.h"
+#include "regions/rig.h"
 
 #define SIZE (64 * PAGE)
 #define ROUNDS 100
@@ -184,7 +184,7 @@ static void a_forked_child_neither_takes_nor_counts_its_parents_pages(void **sta
 
 	if (!child) {
 		munmap(memory, SIZE);
-		bench_open(state);
+		rig_open(state);
 		memory = map_at(NULL, SIZE);
 		mr = must_register(memory, SIZE, ALL_RIGHTS);
 		release(memory, SIZE);
@@ -232,13 +232,13 @@ static void many_regions_take_few_mappings(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		bench_test(protected_and_unmapped_memory_gives_error_completions),
-		bench_test(a_truncated_file_gives_error_completions),
-		bench_test(a_pinned_region_leaves_the_next_mapping_alone),
-		bench_test(memory_can_go_during_traffic),
-		bench_test(late_news_of_old_memory_spares_a_new_region),
-		bench_test(a_forked_child_neither_takes_nor_counts_its_parents_pages),
-		bench_test(many_regions_take_few_mappings),
+		rig_test(protected_and_unmapped_memory_gives_error_completions),
+		rig_test(a_truncated_file_gives_error_completions),
+		rig_test(a_pinned_region_leaves_the_next_mapping_alone),
+		rig_test(memory_can_go_during_traffic),
+		rig_test(late_news_of_old_memory_spares_a_new_region),
+		rig_test(a_forked_child_neither_takes_nor_counts_its_parents_pages),
+		rig_test(many_regions_take_few_mappings),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 /* Memory windows of both types. The responder binds them, and the requester uses them. */
-#include "regions/bench.h"
+#include "regions/rig.h"
 
 #define BINDABLE (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)
 #define OFFSET 64
@@ -36,10 +36,10 @@ static enum ibv_wc_status bind_on(struct ibv_qp *qp, struct ibv_mw *window,
 
 static struct ibv_mw *bound_window(enum ibv_mw_type type, struct ibv_mw_bind_info info)
 {
-	struct ibv_mw *window = ibv_alloc_mw(bench.pd, type);
+	struct ibv_mw *window = ibv_alloc_mw(rig.pd, type);
 
 	assert_non_null(window);
-	assert_int_equal(bind_on(bench.responder, window, info), IBV_WC_SUCCESS);
+	assert_int_equal(bind_on(rig.responder, window, info), IBV_WC_SUCCESS);
 	return window;
 }
 
@@ -80,7 +80,7 @@ static void a_window_opens_its_range_and_rights_only(void **state)
 
 static void bad_bindings_fail(void **state)
 {
-	struct ibv_pd *other = ibv_alloc_pd(bench.context);
+	struct ibv_pd *other = ibv_alloc_pd(rig.context);
 	struct ibv_mr *foreign = ibv_reg_mr(other, map_at(NULL, PAGE), PAGE, BINDABLE);
 	struct ibv_mw_bind_info bad[] = {
 		writable_part(IBV_ACCESS_LOCAL_WRITE),
@@ -88,15 +88,15 @@ static void bad_bindings_fail(void **state)
 		part_of(foreign, IBV_ACCESS_REMOTE_WRITE),
 		writable_part(BINDABLE),
 	};
-	struct ibv_mw *window = ibv_alloc_mw(bench.pd, IBV_MW_TYPE_2);
+	struct ibv_mw *window = ibv_alloc_mw(rig.pd, IBV_MW_TYPE_2);
 
 	bad[3].length = PAGE;
 	for (size_t i = 0; i < sizeof(bad) / sizeof(bad[0]); i++)
-		assert_int_equal(bind_on(bench.responder, window, bad[i]), IBV_WC_MW_BIND_ERR);
-	assert_int_equal(bind_on(bench.responder, ibv_alloc_mw(other, IBV_MW_TYPE_2),
-				 writable_part(BINDABLE)),
-			 IBV_WC_MW_BIND_ERR);
-	assert_null(ibv_alloc_mw(bench.pd, 3));
+		assert_int_equal(bind_on(rig.responder, window, bad[i]), IBV_WC_MW_BIND_ERR);
+	assert_int_equal(
+		bind_on(rig.responder, ibv_alloc_mw(other, IBV_MW_TYPE_2), writable_part(BINDABLE)),
+		IBV_WC_MW_BIND_ERR);
+	assert_null(ibv_alloc_mw(rig.pd, 3));
 	assert_int_equal(errno, EINVAL);
 }
 
@@ -105,32 +105,32 @@ static void type_1_is_rebound_and_unbound_but_not_invalidated(void **state)
 	struct ibv_mw_bind_info first = writable_part(BINDABLE), second = writable_part(BINDABLE);
 	struct ibv_mw *window = bound_window(IBV_MW_TYPE_1, first);
 
-	assert_int_equal(bind_on(bench.requester, window, second), IBV_WC_SUCCESS);
+	assert_int_equal(bind_on(rig.requester, window, second), IBV_WC_SUCCESS);
 	assert_false(can_write(window->rkey, first.addr, 1));
-	assert_int_not_equal(invalidate_on(bench.responder, IBV_WR_LOCAL_INV, window->rkey),
+	assert_int_not_equal(invalidate_on(rig.responder, IBV_WR_LOCAL_INV, window->rkey),
 			     IBV_WC_SUCCESS);
 	assert_true(can_write(window->rkey, second.addr, 1));
 	second.length = 0;
-	assert_int_equal(bind_on(bench.responder, window, second), IBV_WC_SUCCESS);
+	assert_int_equal(bind_on(rig.responder, window, second), IBV_WC_SUCCESS);
 	assert_false(can_write(window->rkey, second.addr, 1));
 }
 
 static void type_2_belongs_to_its_qp_until_invalidated(void **state)
 {
 	struct ibv_mw_bind_info info = writable_part(BINDABLE);
-	struct ibv_mw *window = ibv_alloc_mw(bench.pd, IBV_MW_TYPE_2);
+	struct ibv_mw *window = ibv_alloc_mw(rig.pd, IBV_MW_TYPE_2);
 
-	assert_int_equal(bind_on(bench.requester, window, info), IBV_WC_SUCCESS);
+	assert_int_equal(bind_on(rig.requester, window, info), IBV_WC_SUCCESS);
 	assert_false(can_write(window->rkey, info.addr, 1));
-	assert_int_equal(bind_on(bench.requester, window, info), IBV_WC_MW_BIND_ERR);
-	assert_int_not_equal(invalidate_on(bench.responder, IBV_WR_LOCAL_INV, window->rkey),
+	assert_int_equal(bind_on(rig.requester, window, info), IBV_WC_MW_BIND_ERR);
+	assert_int_not_equal(invalidate_on(rig.responder, IBV_WR_LOCAL_INV, window->rkey),
 			     IBV_WC_SUCCESS);
-	assert_int_equal(invalidate_on(bench.requester, IBV_WR_LOCAL_INV, window->rkey),
+	assert_int_equal(invalidate_on(rig.requester, IBV_WR_LOCAL_INV, window->rkey),
 			 IBV_WC_SUCCESS);
 
-	assert_int_equal(bind_on(bench.responder, window, info), IBV_WC_SUCCESS);
+	assert_int_equal(bind_on(rig.responder, window, info), IBV_WC_SUCCESS);
 	assert_true(can_write(window->rkey, info.addr, 1));
-	assert_int_equal(invalidate_on(bench.responder, IBV_WR_LOCAL_INV, window->rkey),
+	assert_int_equal(invalidate_on(rig.responder, IBV_WR_LOCAL_INV, window->rkey),
 			 IBV_WC_SUCCESS);
 	assert_false(can_write(window->rkey, info.addr, 1));
 }
@@ -139,8 +139,8 @@ static enum ibv_wc_status invalidate_by_send(uint32_t key)
 {
 	struct ibv_recv_wr *refused;
 
-	assert_int_equal(ibv_post_recv(bench.responder, &(struct ibv_recv_wr){ 0 }, &refused), 0);
-	return invalidate_on(bench.requester, IBV_WR_SEND_WITH_INV, key);
+	assert_int_equal(ibv_post_recv(rig.responder, &(struct ibv_recv_wr){ 0 }, &refused), 0);
+	return invalidate_on(rig.requester, IBV_WR_SEND_WITH_INV, key);
 }
 
 static void a_send_invalidates_type_2_only(void **state)
@@ -150,7 +150,7 @@ static void a_send_invalidates_type_2_only(void **state)
 	struct ibv_wc received;
 
 	assert_int_equal(invalidate_by_send(key), IBV_WC_SUCCESS);
-	received = next_completion(bench.responder);
+	received = await_completion(rig.responder->recv_cq);
 	assert_true(received.wc_flags & IBV_WC_WITH_INV);
 	assert_int_equal(received.invalidated_rkey, key);
 	assert_false(can_write(key, info.addr, 1));
@@ -177,12 +177,12 @@ static void a_zero_based_window_faults_in_its_region_and_dies_with_it(void **sta
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		bench_test(a_window_opens_its_range_and_rights_only),
-		bench_test(bad_bindings_fail),
-		bench_test(type_1_is_rebound_and_unbound_but_not_invalidated),
-		bench_test(type_2_belongs_to_its_qp_until_invalidated),
-		bench_test(a_send_invalidates_type_2_only),
-		bench_test(a_zero_based_window_faults_in_its_region_and_dies_with_it),
+		rig_test(a_window_opens_its_range_and_rights_only),
+		rig_test(bad_bindings_fail),
+		rig_test(type_1_is_rebound_and_unbound_but_not_invalidated),
+		rig_test(type_2_belongs_to_its_qp_until_invalidated),
+		rig_test(a_send_invalidates_type_2_only),
+		rig_test(a_zero_based_window_faults_in_its_region_and_dies_with_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

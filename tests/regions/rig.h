@@ -2,14 +2,12 @@
 #pragma once
 
 #include <errno.h>
-#include <infiniband/verbs.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "support/unit.h"
+#include "verbs/fixture.h"
 
 #define PAGE ((size_t)getpagesize())
 #define LOCAL_SIZE (256 * PAGE)
@@ -18,7 +16,7 @@
 #define ALL_RIGHTS (WRITABLE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 #define ON_DEMAND (ALL_RIGHTS | IBV_ACCESS_ON_DEMAND)
 
-struct bench {
+struct rig {
 	struct ibv_context *context;
 	struct ibv_pd *pd;
 	struct ibv_qp *requester, *responder;
@@ -26,13 +24,13 @@ struct bench {
 	struct ibv_mr *local_mr;
 };
 
-extern struct bench bench;
+extern struct rig rig;
 
 /* cmocka fixtures. Closing takes along every object that a test has left. */
-int bench_open(void **state);
-int bench_close(void **state);
+int rig_open(void **state);
+int rig_close(void **state);
 
-#define bench_test(test) cmocka_unit_test_setup_teardown(test, bench_open, bench_close)
+#define rig_test(test) cmocka_unit_test_setup_teardown(test, rig_open, rig_close)
 
 bool uses_userfaultfd(void);
 
@@ -40,8 +38,6 @@ bool uses_userfaultfd(void);
 char *map_at(void *at, size_t size);
 struct ibv_mr *must_register(void *address, size_t size, unsigned int access);
 void expect_refused(int error, void *address, size_t size, uint64_t iova, unsigned int access);
-
-struct ibv_wc next_completion(struct ibv_qp *qp);
 
 /* These wait for the outcome. After a failure, the QPs are connected afresh. */
 enum ibv_wc_status outcome_on(struct ibv_qp *qp);

@@ -5,6 +5,7 @@
 #include "nic/abi/rdma_cm.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "nic/abi/descriptor.h"
 #include "nic/core/cm/cm.h"
@@ -12,6 +13,7 @@
 #include "nic/util/sys.h"
 
 struct call {
+	struct file *file;
 	struct cm_channel *channel;
 	struct file *old_file; /* of a migration */
 	struct cm_id *id;
@@ -180,9 +182,20 @@ static int init_qp_attr(struct call *call)
 	return state > IBV_QPS_ERR ? EINVAL : cm_describe_qp(call->id, state, &call->out.qp_attr);
 }
 
+static void abandon(void *file)
+{
+	file_put(file);
+}
+
 static int get_event(struct call *call)
 {
-	return cm_channel_read(call->channel, &call->out.event);
+	int error;
+
+	/* A thread that is cancelled never returns to the wrapper, which holds a reference. */
+	pthread_cleanup_push(abandon, call->file);
+	error = cm_channel_read(call->channel, &call->out.event);
+	pthread_cleanup_pop(false);
+	return error;
 }
 
 static int set_option(struct call *call)
@@ -343,6 +356,7 @@ static int write_command(struct file *file, const void *buffer, size_t size, siz
 		return error;
 	command = &commands[header.cmd];
 	memset(&call, 0, sizeof(call));
+	call.file = file;
 	call.channel = file->data;
 	memcpy(&call.in, (const char *)buffer + sizeof(header), MIN(header.in, sizeof(call.in)));
 	memcpy(&response, (char *)&call.in + command->response_offset, sizeof(response));

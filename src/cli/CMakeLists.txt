@@ -6,22 +6,12 @@ set_target_properties(rtally_command PROPERTIES
 target_include_directories(rtally_command PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 # The NIC's wrappers come first, as if preloaded. They are dormant until a fabric is named.
-if(TARGET rtally-nic)
-  target_link_libraries(rtally_command PRIVATE -Wl,--no-as-needed rtally-nic -Wl,--as-needed)
-endif()
-if(TARGET nic_control)
-  target_link_libraries(rtally_command PRIVATE nic_control)
-endif()
-target_link_libraries(rtally_command PRIVATE rtally capture PkgConfig::IBVERBS Threads::Threads m)
+target_link_libraries(rtally_command PRIVATE -Wl,--no-as-needed rtally-nic -Wl,--as-needed)
+target_link_libraries(rtally_command
+  PRIVATE nic_control rtally capture PkgConfig::IBVERBS Threads::Threads m)
 
 # libmicrohttpd is loaded on demand, so only its header is needed here.
 pkg_check_modules(MICROHTTPD REQUIRED libmicrohttpd)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 target_include_directories(rtally_command SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIRS})
 target_link_libraries(rtally_command PRIVATE PkgConfig::NCURSES ${CMAKE_DL_LIBS})
-
-# Only until the control library is there.
-if(NOT TARGET nic_control)
-  target_compile_options(rtally_command PRIVATE -ffunction-sections)
-  target_link_options(rtally_command PRIVATE -Wl,--gc-sections -Wl,--unresolved-symbols=ignore-all)
-endif()

@@ -9,9 +9,10 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
-	&replay_command,
+	&count_command,
 	&devices_command,
 	&run_command,
+	&replay_command,
 	&stat_command,
 	&top_command,
 	&export_command,

@@ -1,0 +1,106 @@
+/* One run of `rtally count`: installs the rules, feeds the source and prints the reports. */
+#include "cli/count/job.h"
+
+#include <errno.h>
+
+#include "cli/command.h"
+#include "cli/count/report.h"
+#include "cli/interrupt.h"
+#include "cli/message.h"
+#include "nic/control.h"
+
+#define PRIVATE_DEVICE 0
+
+int count_inject(struct count_job *job, const struct frame *frames, size_t count, uint64_t bytes)
+{
+	if (nic_inject(PRIVATE_DEVICE, frames, count, 0)) {
+		job->has_result = false;
+		job->finished = true;
+		return fail("%s", nic_error());
+	}
+	job->injected.packets += count;
+	job->injected.bytes += bytes;
+	return EXIT_SUCCESS;
+}
+
+static int open_private_device(struct count_job *job)
+{
+	if (nic_open_private())
+		return fail("%s", nic_error());
+
+	int err = rtally_device_open(NULL, &job->device);
+
+	nic_unlink_private();
+	if (err)
+		return fail("the software NIC did not start: %s\n"
+			    "It needs the mlx5 provider of libibverbs (package ibverbs-providers).",
+			    rtally_error());
+	return EXIT_SUCCESS;
+}
+
+static int start_tally(struct count_job *job)
+{
+	unsigned int flags = (job->first_match ? RTALLY_FIRST_MATCH : 0) |
+			     (job->source->injects ? RTALLY_UNSHARED : RTALLY_WITH_TOTAL);
+	int err = rtally_tally_start(job->device, job->port, job->rules, flags, &job->tally);
+
+	if (err == ERANGE && job->first_match)
+		return fail("%s\nLeave out --first-match, or make the rules disjoint.",
+			    rtally_error());
+	if (err == ERANGE)
+		return fail(
+			"%s\nWith --first-match a packet counts once, for the earliest rule, and "
+			"the software NIC takes any overlap.",
+			rtally_error());
+	if (err == ENOTSUP && !job->source->injects)
+		return fail("%s\n'rtally devices' shows which devices have them; 'rtally count -r' "
+			    "needs no device.",
+			    rtally_error());
+	return err ? fail("%s", rtally_error()) : EXIT_SUCCESS;
+}
+
+static uint64_t next_deadline(const struct count_job *job, uint64_t start)
+{
+	uint64_t now = monotonic_time();
+
+	return job->interval ? now + job->interval - (now - start) % job->interval : NO_DEADLINE;
+}
+
+static int feed_and_report(struct count_job *job, struct report *report)
+{
+	uint64_t start = monotonic_time();
+	int status;
+
+	if (job->source->is_live)
+		note("counting on %s until interrupted", job->inputs[0]);
+	do {
+		status = job->source->feed(job, next_deadline(job, start));
+		job->finished |= status != EXIT_SUCCESS || interrupted();
+		if ((status == EXIT_SUCCESS || job->has_result) && report_print(report, job))
+			return EXIT_FAILURE;
+	} while (!job->finished);
+	return status;
+}
+
+int count_run(struct count_job *job)
+{
+	struct report report = { 0 };
+
+	catch_interrupts();
+
+	int status = job->source->open(job);
+
+	if (status == EXIT_SUCCESS && job->source->injects)
+		status = open_private_device(job);
+	if (status == EXIT_SUCCESS)
+		status = start_tally(job);
+	if (status == EXIT_SUCCESS)
+		status = report_init(&report, job);
+	if (status == EXIT_SUCCESS)
+		status = feed_and_report(job, &report);
+	report_free(&report);
+	rtally_tally_stop(job->tally);
+	rtally_device_close(job->device);
+	nic_close();
+	return status;
+}

@@ -1,0 +1,51 @@
+/* One run of `rtally count`. Functions report their failure and return an exit status. */
+#pragma once
+
+#include <rtally.h>
+
+#include "nic/frame.h"
+
+enum count_format {
+	COUNT_TABLE,
+	COUNT_JSON,
+	COUNT_CSV,
+};
+
+struct count_job {
+	const struct count_source *source;
+	const char **inputs; /* files, or one device */
+	size_t input_count;
+	uint8_t port;
+	bool first_match;
+	uint64_t interval; /* nanoseconds; 0: one report, at the end */
+	enum count_format format;
+
+	struct rtally_rules *rules;
+	struct ibv_context *device;
+	struct rtally_tally *tally;
+	struct rtally_count injected;
+	/* Set by the source. */
+	bool finished;
+	bool has_result; /* worth printing even after a failure */
+};
+
+/* Where frames come from. */
+struct count_source {
+	const char *option;
+	bool is_live; /* goes on until it is interrupted */
+	/* Frames go to a private software NIC, through count_inject(). */
+	bool injects;
+	/* One that does not inject opens job->device. */
+	int (*open)(struct count_job *job);
+	/* Lets frames arrive until the deadline, an interrupt or the end of the source. */
+	int (*feed)(struct count_job *job, uint64_t deadline);
+};
+
+extern const struct count_source count_files;
+extern const struct count_source count_device;
+
+/* `bytes` is the sum of the frames' lengths. */
+int count_inject(struct count_job *job, const struct frame *frames, size_t count, uint64_t bytes);
+
+/* Installs the rules, feeds the source and prints the reports. */
+int count_run(struct count_job *job);

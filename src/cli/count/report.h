@@ -1,0 +1,18 @@
+/* Reads a job's counts and prints them. Functions return an exit status. */
+#pragma once
+
+#include "cli/count/job.h"
+
+/* Starts out zeroed. Each array has the rules and then the total. */
+struct report {
+	size_t rule_count;
+	struct rtally_count *counts;
+	struct rtally_count *earlier; /* those of the report before; NULL without an interval */
+	bool lacks_total;
+	uint64_t start, time, earlier_time;
+	bool printed;
+};
+
+int report_init(struct report *report, const struct count_job *job);
+int report_print(struct report *report, const struct count_job *job);
+void report_free(struct report *report);

@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all test test-kernel lint format clean
+.PHONY: all demo test test-kernel lint format clean
 
 all:
 	@scripts/install-packages build
@@ -18,6 +18,9 @@ test:
 test-kernel: all
 	@scripts/install-packages test kernel
 	@tests/kernel/compare.sh $(BUILD)
+
+demo: all
+	@scripts/demo $(BUILD)
 
 lint: all
 	@scripts/install-packages lint

@@ -1,0 +1,9 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+add_executable(count_flow count_flow.c)
+target_link_libraries(count_flow PRIVATE rtally)
+
+if(HAVE_IBV_COUNTERS)
+  add_executable(verbs_counters verbs_counters.c)
+  target_link_libraries(verbs_counters PRIVATE PkgConfig::IBVERBS)
+endif()

@@ -55,7 +55,8 @@ static unsigned int edit_distance(const char *word, const char *name)
 
 static void consider(struct nearest *nearest, const char *word, const char *name)
 {
-	unsigned int distance = edit_distance(word, name);
+	/* In proportion to the lengths, or short names would always be nearest. */
+	unsigned int distance = 1000 * edit_distance(word, name) / (strlen(word) + strlen(name));
 
 	if (distance < nearest->distance)
 		*nearest = (struct nearest){ name, distance };

@@ -1,0 +1,17 @@
+add_cmocka_tests(counting LINK rtally_objects
+  LAUNCHER ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
+
+# Libraries that e2e/test_missing_counters.sh preloads.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_library(bare_provider MODULE variants/bare_provider.c)
+target_link_libraries(bare_provider PRIVATE PkgConfig::IBVERBS ${CMAKE_DL_LIBS})
+
+# librtally as it is built where the feature test fails.
+add_library(old_headers MODULE ${PROJECT_SOURCE_DIR}/src/lib/verbs/glue.c
+  "$<FILTER:$<TARGET_OBJECTS:rtally_objects>,EXCLUDE,/glue>")
+target_include_directories(old_headers
+  PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(old_headers PRIVATE PkgConfig::IBVERBS PkgConfig::MNL)
+target_link_options(old_headers
+  PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/lib/librtally.map)

@@ -1,0 +1,9 @@
+#!/bin/bash
+# What `make demo` runs.
+set -euo pipefail
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+
+expect_status 0 "$(dirname "$0")/../../scripts/demo" "$RTALLY_BUILD"
+expect_match "the capture" '^total .* 100000 ' "$out"
+expect_match "the verbs program" '^10 packets, 1000 bytes$' "$out"

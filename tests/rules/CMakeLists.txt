@@ -1,0 +1,1 @@
+add_cmocka_tests(rules LINK rtally_objects)

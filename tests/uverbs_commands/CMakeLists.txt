@@ -1,0 +1,1 @@
+add_cmocka_tests(uverbs_commands LINK rtally_objects)

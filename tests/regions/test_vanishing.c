@@ -134,6 +134,12 @@ static void replace(char *memory)
 	assert_null(memchr(memory, 'x', SIZE));
 }
 
+static void free_and_reuse(char *memory)
+{
+	release(memory, SIZE);
+	replace(memory);
+}
+
 static void memory_can_go_during_traffic(void **state)
 {
 	for (size_t kind = 0; kind < 2; kind++) {
@@ -141,6 +147,7 @@ static void memory_can_go_during_traffic(void **state)
 		during_traffic(both_kinds[kind], unmap);
 	}
 	during_traffic(ALL_RIGHTS, replace);
+	during_traffic(ALL_RIGHTS, free_and_reuse);
 }
 
 /* Each thread keeps getting the addresses that another has only just given up. */

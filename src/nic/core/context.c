@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/dm.h"
 #include "nic/fabric/attach.h"
 #include "nic/util/log.h"
 
@@ -87,6 +88,7 @@ void context_close(struct context *context)
 		event_queue_put(context->async_events);
 	list_remove(&context->node);
 	core_unlock();
+	dm_unmap_area(context);
 	handles_destroy(&context->handles);
 	free(context);
 }

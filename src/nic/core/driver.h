@@ -16,6 +16,7 @@
 #include "nic/fabric/device.h"
 #include "nic/fabric/records.h"
 #include "nic/util/list.h"
+#include "nic/util/range.h"
 
 #define GID_TABLE_LENGTH 255
 
@@ -25,6 +26,7 @@ struct context {
 	struct fabric_device *device;
 	struct context_record *record;
 	struct event_queue *async_events; /* for objects that name no other queue */
+	char *dm_area;			  /* the driver's `dm_area` of the device, mapped */
 	struct handles handles;
 	struct list node;
 	unsigned int device_index;
@@ -217,6 +219,10 @@ struct driver_ops {
 	size_t mw_size;
 	int (*alloc_mw)(struct mw *mw, const struct udata *udata);
 	void (*dealloc_mw)(struct mw *mw);
+
+	struct range dm_area; /* the offsets in the character device that hold device memory */
+	int (*alloc_dm)(struct dm *dm, uint32_t alignment_shift);
+	void (*free_dm)(struct dm *dm);
 
 	size_t wq_size;
 	int (*create_wq)(struct wq *wq, uint32_t flags, const struct udata *udata);

@@ -4,6 +4,9 @@
 #include "nic/core/driver.h"
 #include "nic/engine/memory/window.h"
 
+/* Of each context. One word has a bit for each of its pages. */
+#define MLX5_DM_SIZE 131072
+
 struct mlx5_mw {
 	struct mw core;
 	struct window window;
@@ -17,3 +20,9 @@ int mlx5_advise_mr(const struct pd *pd, uint64_t advice, bool flush, const void 
 		   size_t count);
 int mlx5_alloc_mw(struct mw *mw, const struct udata *udata);
 void mlx5_dealloc_mw(struct mw *mw);
+
+/* dm.c */
+struct range mlx5_dm_area(void);
+int mlx5_alloc_dm(struct dm *dm, uint32_t alignment_shift);
+void mlx5_free_dm(struct dm *dm);
+void *mlx5_dm_bytes(const struct dm *dm);

@@ -6,16 +6,22 @@
 #include "nic/mlx5/memory.h"
 #include "nic/util/log.h"
 
+#define DM_ACCESS                                                                                  \
+	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |               \
+	 IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_ZERO_BASED | IB_UVERBS_ACCESS_OPTIONAL_RANGE)
+
 int mlx5_register_mr(struct mr *mr)
 {
 	const struct region_request request = {
 		.domain = mr->pd->record->resource.id,
 		.access = mr->attr.access,
-		.address = mr->attr.address,
+		.address = mr->attr.address + (mr->dm ? (uintptr_t)mlx5_dm_bytes(mr->dm) : 0),
 		.length = mr->attr.length,
 		.iova = mr->attr.iova,
 	};
 
+	if (mr->dm && (request.access & ~DM_ACCESS))
+		return nic_refuse(EINVAL, "device memory cannot have access %#x", request.access);
 	return region_create(&request, mr->record, &mr->region);
 }
 

@@ -8,7 +8,6 @@
 static const struct driver_ops current_ops = {
 	.id = RDMA_DRIVER_MLX5,
 	.abi_version = MLX5_IB_UVERBS_ABI_VERSION,
-	.mappable_size = (uint64_t)MLX5_DOORBELL_PAGES * MLX5_DOORBELL_STRIDE,
 
 	.query_device = mlx5_query_device,
 	.query_port = mlx5_query_port,
@@ -48,6 +47,8 @@ static const struct driver_ops current_ops = {
 	.mw_size = sizeof(struct mlx5_mw),
 	.alloc_mw = mlx5_alloc_mw,
 	.dealloc_mw = mlx5_dealloc_mw,
+	.alloc_dm = mlx5_alloc_dm,
+	.free_dm = mlx5_free_dm,
 
 	.wq_size = sizeof(struct mlx5_wq),
 	.create_wq = mlx5_create_wq,
@@ -76,8 +77,12 @@ static struct driver_ops profile_ops[PROFILE_COUNT];
 /* Each profile is the current kernel, less or otherwise in a few slots. */
 static void make_profiles(void)
 {
-	for (size_t i = 0; i < PROFILE_COUNT; i++)
+	for (size_t i = 0; i < PROFILE_COUNT; i++) {
 		profile_ops[i] = current_ops;
+		/* It depends on the page size, and lies beyond the doorbell pages. */
+		profile_ops[i].dm_area = mlx5_dm_area();
+		profile_ops[i].mappable_size = mlx5_dm_area().end;
+	}
 	profile_ops[PROFILE_ODP_2019].fill_stat_entry = mlx5_fill_stat_entry_2019;
 	profile_ops[PROFILE_NO_COUNTERS].create_counters = NULL;
 	profile_ops[PROFILE_NO_COUNTERS].destroy_counters = NULL;

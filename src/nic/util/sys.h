@@ -45,9 +45,15 @@ static inline int sys_fcntl(int fd, int command, long argument)
 	return (int)syscall(SYS_fcntl, fd, command, argument);
 }
 
+static inline void *sys_mmap_at(void *address, size_t size, int protection, int flags, int fd,
+				off_t offset)
+{
+	return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
+}
+
 static inline void *sys_mmap(void *address, size_t size, int protection, int flags, int fd)
 {
-	return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, 0L);
+	return sys_mmap_at(address, size, protection, flags, fd, 0);
 }
 
 static inline int sys_munmap(void *address, size_t size)

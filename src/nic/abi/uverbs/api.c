@@ -13,6 +13,7 @@ static const struct {
 	{ UVERBS_OBJECT_PD, &pd_interface },
 	{ UVERBS_OBJECT_MR, &mr_interface },
 	{ UVERBS_OBJECT_MW, &mw_interface },
+	{ UVERBS_OBJECT_DM, &dm_interface },
 	{ UVERBS_OBJECT_COMP_CHANNEL, &channel_interface },
 	{ UVERBS_OBJECT_CQ, &cq_interface },
 	{ UVERBS_OBJECT_QP, &qp_interface },

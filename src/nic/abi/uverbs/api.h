@@ -9,6 +9,7 @@ extern const struct interface channel_interface;
 extern const struct interface counters_interface;
 extern const struct interface cq_interface;
 extern const struct interface device_interface;
+extern const struct interface dm_interface;
 extern const struct interface doorbell_interface;
 extern const struct interface mr_interface;
 extern const struct interface mw_interface;

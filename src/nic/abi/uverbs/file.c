@@ -5,6 +5,7 @@
 
 #include "nic/abi/descriptor.h"
 #include "nic/abi/uverbs/envelope.h"
+#include "nic/core/dm.h"
 #include "nic/util/sys.h"
 
 static int uverbs_ioctl(struct file *file, unsigned long request, void *argument)
@@ -45,6 +46,8 @@ static int install(struct context *context, int *fd)
 	if (ftruncate(*fd, context->ops->mappable_size))
 		error = errno;
 	else
+		error = dm_map_area(context, *fd);
+	if (!error)
 		error = descriptor_install(*fd, &uverbs_ops, context);
 	if (error)
 		sys_close(*fd);

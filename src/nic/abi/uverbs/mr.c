@@ -73,6 +73,35 @@ static int reregister_mr(struct call *call)
 	return 0;
 }
 
+static const struct attribute dm_attributes[] = {
+	{ UVERBS_ATTR_REG_DM_MR_HANDLE, ATTR_NEW_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_MR },
+	{ UVERBS_ATTR_REG_DM_MR_OFFSET, ATTR_IN, ATTR_REQUIRED, .size = sizeof(uint64_t) },
+	{ UVERBS_ATTR_REG_DM_MR_LENGTH, ATTR_IN, ATTR_REQUIRED, .size = sizeof(uint64_t) },
+	{ UVERBS_ATTR_REG_DM_MR_PD_HANDLE, ATTR_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_PD },
+	{ UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, ATTR_FLAGS, .required = ATTR_OPTIONAL },
+	{ UVERBS_ATTR_REG_DM_MR_DM_HANDLE, ATTR_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_DM },
+	{ UVERBS_ATTR_REG_DM_MR_RESP_LKEY, ATTR_OUT, ATTR_REQUIRED, .size = sizeof(uint32_t) },
+	{ UVERBS_ATTR_REG_DM_MR_RESP_RKEY, ATTR_OUT, ATTR_REQUIRED, .size = sizeof(uint32_t) },
+	{ 0 },
+};
+
+static int register_dm_mr(struct call *call)
+{
+	struct mr_attr attr = { .address = call_number(call, UVERBS_ATTR_REG_DM_MR_OFFSET),
+				.length = call_number(call, UVERBS_ATTR_REG_DM_MR_LENGTH) };
+	struct mr *mr;
+	int error = call_flags(call, UVERBS_ATTR_REG_DM_MR_ACCESS_FLAGS, UINT32_MAX, &attr.access);
+
+	if (!error)
+		error = mr_register(call_object(call, UVERBS_ATTR_REG_DM_MR_PD_HANDLE),
+				    call_object(call, UVERBS_ATTR_REG_DM_MR_DM_HANDLE), &attr, &mr);
+	if (error)
+		return error;
+	call_output(call, UVERBS_ATTR_REG_DM_MR_RESP_LKEY, &mr->record->key, sizeof(uint32_t));
+	call_output(call, UVERBS_ATTR_REG_DM_MR_RESP_RKEY, &mr->record->key, sizeof(uint32_t));
+	return 0;
+}
+
 static const struct attribute advise_attributes[] = {
 	{ UVERBS_ATTR_ADVISE_MR_PD_HANDLE, ATTR_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_PD },
 	{ UVERBS_ATTR_ADVISE_MR_ADVICE, ATTR_CONSTANT, .required = ATTR_REQUIRED },
@@ -135,6 +164,12 @@ static const struct method methods[] = {
 		.handler = advise_mr,
 		.needs = DRIVER_OP(advise_mr),
 		.concurrent = true,
+	},
+	{
+		.id = UVERBS_METHOD_DM_MR_REG,
+		.attributes = dm_attributes,
+		.handler = register_dm_mr,
+		.needs = DRIVER_OP(alloc_dm),
 	},
 	{ 0 },
 };

@@ -51,6 +51,7 @@ static int map_pages(struct region *region, struct range pages, bool writable)
 	int error;
 
 	tracker_watch(addresses);
+	tracker_gate.faulting = true;
 	tracker_enter();
 	error = host_populate(addresses, writable);
 	/* Only now, so that wild addresses cost no memory. */
@@ -59,6 +60,7 @@ static int map_pages(struct region *region, struct range pages, bool writable)
 	if (!error)
 		tracker_grant(region, pages, writable);
 	tracker_leave();
+	tracker_gate.faulting = false;
 	return error;
 }
 

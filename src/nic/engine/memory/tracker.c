@@ -11,8 +11,8 @@
 #include "nic/util/masked_lock.h"
 #include "nic/util/thread.h"
 
-/* Other threads may keep events coming for ever. One that predates the wait is in by this time. */
-#define CATCH_UP_LIMIT (200 * MILLISECOND)
+/* Other threads may keep events coming for ever, or raise one from a handler in mid-copy. */
+#define PATIENCE (200 * MILLISECOND)
 
 struct tracker_gate tracker_gate;
 THREAD_LOCAL char tracker_visitor;
@@ -63,10 +63,20 @@ static void apply(struct range addresses, enum page_loss loss)
 		       &(struct loss_event){ addresses, loss });
 }
 
+/* Once its call has returned, the program may map other memory where a copy is still going on. */
+static void await_copy(void)
+{
+	uint64_t deadline = now_ns() + PATIENCE;
+
+	while (tracker_gate.visitor && !tracker_gate.faulting && now_ns() < deadline)
+		sched_yield();
+}
+
 /* Reading an event lets its call return, so others must be told to wait before it is read. */
 static void read_events(void)
 {
 	tracker_gate.changes++;
+	await_copy();
 	member_self->invalidating_since = now_ns();
 	userfault_read(apply);
 	member_self->invalidating_since = 0;
@@ -167,7 +177,7 @@ void tracker_enter_after_changes(void)
  */
 static void catch_up(void)
 {
-	uint64_t deadline = now_ns() + CATCH_UP_LIMIT;
+	uint64_t deadline = now_ns() + PATIENCE;
 
 	while (userfault_is_busy() && now_ns() < deadline) {
 		read_events();
@@ -189,6 +199,7 @@ static void forget_in_child(void)
 	masked_lock_reset(&call_lock);
 	masked_lock_reset(&table_lock);
 	tracker_gate.changes = 0;
+	tracker_gate.faulting = false;
 	tracker_leave();
 	regions = NULL;
 	region_count = 0;

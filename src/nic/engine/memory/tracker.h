@@ -23,6 +23,7 @@ void tracker_revoke(struct region *region, struct range addresses);
 struct tracker_gate {
 	atomic_uint changes;	     /* that have begun, and may not be in the page maps yet */
 	const void *_Atomic visitor; /* the `tracker_visitor` of the thread that has entered */
+	atomic_bool faulting; /* it copies nothing, and may wait for malloc() or for the tracker */
 };
 
 extern struct tracker_gate tracker_gate;

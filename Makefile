@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test test-kernel lint format clean
+.PHONY: all demo test test-kernel bench lint format clean
 
 all:
 	@scripts/install-packages build
@@ -21,6 +21,13 @@ test-kernel: all
 
 demo: all
 	@scripts/demo $(BUILD)
+
+# BENCH names some of the folders in bench/; all are run by default.
+bench:
+	@scripts/install-packages build test kernel bench
+	@cmake -S . -B $(BUILD) -G Ninja -DRTALLY_BENCH=ON >/dev/null
+	@$(MAKE) --no-print-directory all
+	@bench/run $(BUILD) $(BENCH)
 
 lint: all
 	@scripts/install-packages lint

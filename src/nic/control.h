@@ -15,6 +15,8 @@
 /* The last failure: its cause and, where there is one, the way out. */
 const char *nic_error(void);
 
+#define NIC_MAX_DEVICES 16
+
 struct nic_settings {
 	const char *folder;   /* NULL: $RTALLY_FABRIC, or else the user's own */
 	unsigned int devices; /* 0: not chosen */
@@ -42,8 +44,28 @@ void nic_close(void);
 /* Starts a run, to which the programs that this process starts from now on belong. */
 int nic_begin_run(uint32_t *run);
 
+#define NIC_MAX_TOTALS 192
+
+struct nic_totals {
+	size_t count;
+	struct nic_total {
+		const char *name;
+		uint64_t value;
+	} entries[NIC_MAX_TOTALS];
+};
+
+/* Every counter, with what a run and the runs inside it have added to it on all devices. */
+void nic_read_run(uint32_t run, struct nic_totals *totals);
+
+/* NULL if there is no counter of that name. */
+const struct nic_total *nic_find_total(const struct nic_totals *totals, const char *name);
+
+/* The fabric's profile. */
+const char *nic_profile(void);
+
 /* Gives the index of the device of that name, or of the first one for NULL. */
 int nic_find_device(const char *name, unsigned int *device);
+const char *nic_device_name(unsigned int device);
 
 enum nic_inject_flags {
 	NIC_INJECT_LOSSLESS = 1 << 0, /* frames wait for receive buffers */

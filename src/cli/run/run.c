@@ -1,51 +1,177 @@
-/* rtally run: runs a command with software devices. */
-#include <limits.h>
-#include <stdbool.h>
+/* rtally run: runs a command with software devices, and reports what it did. */
+#include <errno.h>
+#include <string.h>
 
 #include "cli/command.h"
+#include "cli/interrupt.h"
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/run/launch.h"
-#include "nic/control.h"
+#include "cli/run/report.h"
+
+static const char help[] =
+	"Usage: rtally run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	"Runs a command, and its children, with software RDMA devices in place of any real ones.\n"
+	"\n"
+	"  --fabric DIR     the devices' shared folder (default: $RTALLY_FABRIC, or your own)\n"
+	"  --devices N      how many devices, from 1 (the default) to 16\n"
+	"  --profile NAME   the kernel to behave like: current (the default), odp-2019 or\n"
+	"                   no-counters\n"
+	"  --report         when the command ends, print its traffic, errors, paging and flows\n"
+	"  --report=FILE    write that as JSON; '-' is standard output\n"
+	"  --expect COND    fail unless a condition on a counter holds at the end; repeatable\n"
+	"\n"
+	"The exit status is the command's, or 1 if it succeeds and a condition does not hold.\n"
+	"RTALLY_LOG=1 makes the devices say why they refuse a request.\n"
+	"\n"
+	"Examples:\n"
+	"  rtally run -- ibv_devinfo\n"
+	"  rtally run --devices 2 --report -- ./my-test\n"
+	"  rtally run --expect 'page_faults == 0' --expect 'port_xmit_bytes > 0' -- ./my-test\n";
 
 enum {
 	OPTION_DEVICES = OPTION_FIRST,
-	OPTION_PROFILE
+	OPTION_PROFILE,
+	OPTION_REPORT,
+	OPTION_EXPECT
 };
 
-static int run(int argc, char **argv)
+struct job {
+	struct nic_settings settings;
+	uint32_t run;
+	bool text_report;
+	const char *json_path;
+	FILE *json;
+	struct report report;
+};
+
+static int take_option(struct job *job, int option)
+{
+	struct report *report = &job->report;
+
+	if (option == OPTION_EXPECT)
+		return expectation_parse(&report->expectations[report->expectation_count++],
+					 optarg);
+	if (option == OPTION_DEVICES)
+		job->settings.devices = option_number("--devices", optarg, 1, NIC_MAX_DEVICES);
+	else if (option == OPTION_PROFILE)
+		job->settings.profile = optarg;
+	else if (!optarg)
+		job->text_report = true;
+	else if (optarg[0])
+		job->json_path = optarg;
+	else
+		return usage_error("--report= needs the name of a file");
+	return EXIT_SUCCESS;
+}
+
+static int read_options(struct job *job, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "devices", required_argument, NULL, OPTION_DEVICES },
 		{ "profile", required_argument, NULL, OPTION_PROFILE },
+		{ "report", optional_argument, NULL, OPTION_REPORT },
+		{ "expect", required_argument, NULL, OPTION_EXPECT },
 		{ 0 },
 	};
-	struct nic_settings settings = { .reset_unused = true };
-	uint32_t id;
-	int option, status;
+	int option;
 
 	while ((option = next_option(argc, argv, "+", options)) != -1) {
-		if (option == OPTION_DEVICES)
-			settings.devices = option_number("--devices", optarg, 1, UINT_MAX);
-		else
-			settings.profile = optarg;
+		if (take_option(job, option))
+			return EXIT_USAGE;
 	}
-	if (optind == argc)
-		return usage_error("no command to run");
-	settings.folder = fabric_option;
-	if (nic_open(&settings) || nic_begin_run(&id))
+	job->settings.folder = fabric_option;
+	job->report.command = argv + optind;
+	return optind < argc ? EXIT_SUCCESS : usage_error("no command to run");
+}
+
+static int fail_to_write(const struct job *job)
+{
+	return fail("cannot write the report to %s: %s", job->json_path, strerror(errno));
+}
+
+/* Whatever can be wrong with the options is found before the command starts. */
+static int prepare(struct job *job)
+{
+	int error = nic_open(&job->settings);
+	int status;
+
+	if (error == EINVAL)
+		return usage_error("%s", nic_error());
+	if (error || nic_begin_run(&job->run))
 		return fail("%s", nic_error());
-	if (preload_nic())
+	status = job->report.expectation_count ? report_gather(&job->report, job->run) : 0;
+	if (status)
+		return status;
+	if (job->json_path) {
+		job->json = strcmp(job->json_path, "-") == 0 ? stdout : fopen(job->json_path, "we");
+		if (!job->json)
+			return fail_to_write(job);
+	}
+	warn_if_unreachable(job->report.command[0]);
+	return preload_nic();
+}
+
+static void execute(struct report *report)
+{
+	uint64_t start = monotonic_time();
+
+	report->wait_status = launch(report->command);
+	report->seconds = (double)(monotonic_time() - start) / NANOSECONDS_PER_SECOND;
+}
+
+static int write_json(const struct job *job)
+{
+	report_print_json(&job->report, job->json);
+	if (job->json == stdout)
+		return flush_output();
+	return ferror(job->json) | fclose(job->json) ? fail_to_write(job) : EXIT_SUCCESS;
+}
+
+static int conclude(struct job *job)
+{
+	struct report *report = &job->report;
+	int status = EXIT_SUCCESS;
+
+	if (!job->text_report && !job->json && !report->expectation_count)
+		return EXIT_SUCCESS;
+	if (report_gather(report, job->run))
 		return EXIT_FAILURE;
-	warn_if_unreachable(argv[optind]);
-	status = launch(argv + optind);
+	if (job->text_report)
+		status |= report_print_text(report, stderr);
+	if (job->json)
+		status |= write_json(job);
+	for (size_t i = 0; i < report->expectation_count; i++) {
+		if (!report->expectations[i].holds)
+			status |= expectation_fail(&report->expectations[i]);
+	}
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	struct job job = {
+		.settings.reset_unused = true,
+		.report.expectations = calloc(argc, sizeof(struct expectation)),
+	};
+	int status =
+		job.report.expectations ? read_options(&job, argc, argv) : fail("out of memory");
+
+	if (!status)
+		status = prepare(&job);
+	if (!status) {
+		execute(&job.report);
+		status = conclude(&job);
+	}
+	nic_free_flows(&job.report.flows);
+	free(job.report.expectations);
 	nic_close();
-	return pass_on_status(status);
+	return job.report.wait_status ? pass_on_status(job.report.wait_status) : status;
 }
 
 const struct command run_command = {
 	.name = "run",
 	.summary = "run a command with software RDMA devices",
-	.help = "Usage: rtally run [--fabric DIR] [--devices N] [--profile P] -- COMMAND...\n",
+	.help = help,
 	.run = run,
 };

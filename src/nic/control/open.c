@@ -17,6 +17,8 @@
 
 #define SHARED_MEMORY_FOLDER "/dev/shm"
 
+_Static_assert(NIC_MAX_DEVICES == FABRIC_MAX_DEVICES, "the control header states the limit");
+
 static char private_folder[PATH_MAX];
 
 const char *nic_error(void)
@@ -43,7 +45,7 @@ static int attach_and_join(const struct fabric_settings *settings)
 		return error;
 	/* A run's number means nothing in another fabric. */
 	if (!named || !realpath(named, inherited) || strcmp(inherited, fabric_folder()) != 0)
-		unsetenv(RUN_VARIABLE);
+		setenv(RUN_VARIABLE, "0", 1);
 
 	error = setenv(FABRIC_VARIABLE, fabric_folder(), 1) ? errno : member_join();
 	if (!error)
@@ -135,4 +137,9 @@ int nic_find_device(const char *name, unsigned int *index)
 				   fabric_folder(), name ? name : fabric->devices[0].name);
 	*index = device->index;
 	return 0;
+}
+
+const char *nic_device_name(unsigned int device)
+{
+	return fabric->devices[device].name;
 }

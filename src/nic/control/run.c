@@ -6,9 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nic/core/port_counters.h"
 #include "nic/fabric/attach.h"
 #include "nic/fabric/folder.h"
+#include "nic/fabric/layout.h"
 #include "nic/fabric/run.h"
+
+_Static_assert(STAT_COUNT + 2 * PORT_COUNTERS_MAX < NIC_MAX_TOTALS - 8,
+	       "leave the caller some room");
 
 int nic_begin_run(uint32_t *run)
 {
@@ -23,4 +28,46 @@ int nic_begin_run(uint32_t *run)
 				   fabric_folder());
 	snprintf(number, sizeof(number), "%u", *run);
 	return setenv(RUN_VARIABLE, number, 1) ? fabric_fail(ENOMEM, "out of memory") : 0;
+}
+
+const struct nic_total *nic_find_total(const struct nic_totals *totals, const char *name)
+{
+	for (size_t i = 0; i < totals->count; i++) {
+		if (strcmp(totals->entries[i].name, name) == 0)
+			return &totals->entries[i];
+	}
+	return NULL;
+}
+
+static void add_total(struct nic_totals *totals, const char *name, uint64_t value)
+{
+	if (!nic_find_total(totals, name))
+		totals->entries[totals->count++] = (struct nic_total){ name, value };
+}
+
+static void add_totals(struct nic_totals *totals, const struct counter_values *values)
+{
+	for (unsigned int i = 0; i < values->count; i++)
+		add_total(totals, values->entries[i].name, values->entries[i].value);
+}
+
+/* The NIC's own figures come first, because a port's counter of the same name may be narrower. */
+void nic_read_run(uint32_t run, struct nic_totals *totals)
+{
+	struct counter_values values;
+	struct stats stats;
+
+	stats_of_run(run, &stats);
+	totals->count = 0;
+	for (unsigned int id = 0; id < STAT_COUNT; id++)
+		add_total(totals, stat_name(id), stats.values[id]);
+	name_port_counters(&stats, &values);
+	add_totals(totals, &values);
+	name_hw_counters(0, &stats, UINT64_MAX, &values);
+	add_totals(totals, &values);
+}
+
+const char *nic_profile(void)
+{
+	return profile_name(fabric->profile);
 }

@@ -24,12 +24,10 @@ static const char *const silent_counters[] = {
 	"excessive_buffer_overrun_errors",
 };
 
-void port_read_counters(unsigned int device, struct counter_values *values)
+void name_port_counters(const struct stats *stats, struct counter_values *values)
 {
-	struct stats stats;
-	const uint64_t *of = stats.values;
+	const uint64_t *of = stats->values;
 
-	stats_of_device(device, &stats);
 	values->count = 0;
 	counter_values_add(values, "port_xmit_data", of[STAT_XMIT_BYTES] / OCTETS_PER_DATA_UNIT);
 	counter_values_add(values, "port_rcv_data", of[STAT_RCV_BYTES] / OCTETS_PER_DATA_UNIT);
@@ -44,6 +42,14 @@ void port_read_counters(unsigned int device, struct counter_values *values)
 	counter_values_add(values, "link_downed", MIN(of[STAT_LINK_DOWNED], LINK_DOWNED_LIMIT));
 	for (size_t i = 0; i < ARRAY_SIZE(silent_counters); i++)
 		counter_values_add(values, silent_counters[i], 0);
+}
+
+void port_read_counters(unsigned int device, struct counter_values *values)
+{
+	struct stats stats;
+
+	stats_of_device(device, &stats);
+	name_port_counters(&stats, values);
 }
 
 static const struct hw_counter_table *table_of(unsigned int device)

@@ -49,6 +49,9 @@ void port_read_enabled_counters(unsigned int device, struct counter_values *valu
 /* `wanted` has a bit for each index. The other optional counters go off. Needs the lock. */
 int port_enable_optional_counters(unsigned int device, uint64_t wanted);
 
+/* Gives `stats` the names and units of counters/. */
+void name_port_counters(const struct stats *stats, struct counter_values *values);
+
 /* Gives `stats` the driver's names and order. `optional` has a bit for each index to include. */
 void name_hw_counters(unsigned int device, const struct stats *stats, uint64_t optional,
 		      struct counter_values *values);

@@ -120,7 +120,11 @@ static int create(int folder_fd, const struct inheritance *inheritance)
 
 	if (fd < 0)
 		return fabric_fail(errno, "cannot make the fabric %s: %m", folder);
-	error = ftruncate(fd, capacity) || flock(fd, LOCK_SH) ? errno : fabric_map(fd, capacity);
+	if (capacity < HEADER_SIZE)
+		error = EFBIG;
+	else
+		error = ftruncate(fd, capacity) || flock(fd, LOCK_SH) ? errno
+								      : fabric_map(fd, capacity);
 	sys_close(fd);
 	if (!error)
 		error = fabric_back(HEADER_SIZE);
@@ -142,6 +146,33 @@ static int damaged(void)
 			   folder);
 }
 
+static bool devices_are_sound(void)
+{
+	for (unsigned int i = 0; i < fabric->device_count; i++) {
+		struct fabric_device fresh = { 0 };
+
+		device_init(&fresh, i);
+		if (memcmp(&fresh, &fabric->devices[i], offsetof(struct fabric_device, mtu)) != 0)
+			return false;
+	}
+	return true;
+}
+
+/* Only for an unused fabric: in a busy one the list changes under the lock. */
+static bool members_are_sound(void)
+{
+	size_t size = sizeof(struct member) + fabric->device_count * sizeof(struct stats);
+
+	for (unsigned int slot = 0; slot < fabric->member_slots; slot++) {
+		fabric_ref ref = fabric->members[slot];
+
+		if (ref < sizeof(*fabric) || ref % CACHE_LINE || ref + size > fabric->heap.backed ||
+		    member_in_slot(slot)->slot != slot)
+			return false;
+	}
+	return true;
+}
+
 static bool header_is_sound(off_t file_size)
 {
 	const struct fabric_heap *heap = &fabric->heap;
@@ -151,7 +182,7 @@ static bool header_is_sound(off_t file_size)
 	       fabric->member_slots <= FABRIC_MAX_MEMBERS && heap->capacity == file_size &&
 	       heap->backed <= heap->capacity && heap->backed % SIZE_UNIT == 0 &&
 	       heap->top <= heap->backed && heap->top >= sizeof(*fabric) &&
-	       fabric->journal.used <= FABRIC_JOURNAL_SIZE;
+	       fabric->journal.used <= FABRIC_JOURNAL_SIZE && devices_are_sound();
 }
 
 static int map_existing(int fd)
@@ -198,7 +229,7 @@ static int join_busy(int fd, const struct fabric_settings *settings)
 	return 0;
 }
 
-static void collect_inheritance(struct inheritance *inheritance, bool keep_settings)
+static int collect_inheritance(struct inheritance *inheritance, bool keep_settings)
 {
 	char boot_id[sizeof(fabric->boot_id)];
 
@@ -206,12 +237,16 @@ static void collect_inheritance(struct inheritance *inheritance, bool keep_setti
 		inheritance->devices = fabric->device_count;
 		inheritance->profile = fabric->profile;
 	}
-	/* A lock that was held when the machine went down would never be released. */
+	/* When a machine goes down, only some of the pages reach its disk. */
 	read_boot_id(boot_id);
 	if (memcmp(boot_id, fabric->boot_id, sizeof(boot_id)) != 0)
-		return;
+		return 0;
+	if (!fabric_recover_unused() || !header_is_sound(fabric->heap.capacity) ||
+	    !members_are_sound())
+		return damaged();
 	for (unsigned int i = 0; i < fabric->device_count; i++)
 		stats_of_device(i, &inheritance->history[i]);
+	return 0;
 }
 
 static int attach_in(int folder_fd, const struct fabric_settings *settings)
@@ -227,10 +262,11 @@ static int attach_in(int folder_fd, const struct fabric_settings *settings)
 
 		if (!error && busy)
 			error = join_busy(fd, settings);
+		else if (!error)
+			error = collect_inheritance(&inheritance, !settings->reset_unused);
 		sys_close(fd);
 		if (error || busy)
 			return error;
-		collect_inheritance(&inheritance, !settings->reset_unused);
 		fabric_unmap();
 	}
 	if (settings->devices)

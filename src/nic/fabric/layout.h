@@ -57,6 +57,9 @@ struct fabric {
 /* Makes a mutex that processes share and that outlives its holder. */
 void fabric_mutex_init(pthread_mutex_t *mutex);
 
+/* Readies a fabric that nobody uses for a last reading, trusting nothing. False: it is damaged. */
+bool fabric_recover_unused(void);
+
 /* Makes the first `size` bytes accessible to this process and puts memory behind them. */
 int fabric_back(uint32_t size);
 

@@ -113,12 +113,10 @@ static void read_command(char *command, size_t size)
 /* Until `joined` is set nobody looks at the record, so only that needs the journal. */
 static void occupy(struct member *member)
 {
-	const char *run = getenv(RUN_VARIABLE);
-
 	take_presence(member, pthread_mutex_lock);
 	member->generation++;
 	member->pid = getpid();
-	member->run = run ? strtoul(run, NULL, 10) : NO_RUN;
+	member->run = run_inherited();
 	member->rest = MEMBER_AWAKE;
 	member->link_changes = 0;
 	read_command(member->command, sizeof(member->command));

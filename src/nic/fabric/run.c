@@ -1,11 +1,27 @@
 #include "nic/fabric/run.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "nic/fabric/member.h"
 
 /* A member's totals fold into all its runs in one transaction, which must fit the journal. */
 #define MAX_RUN_DEPTH 16
+
+static uint32_t run_at_start = NO_RUN;
+
+/* A program may clear its environment before it touches a device. */
+__attribute__((constructor)) static void start_up(void)
+{
+	run_at_start = run_inherited();
+}
+
+uint32_t run_inherited(void)
+{
+	const char *run = getenv(RUN_VARIABLE);
+
+	return run ? strtoul(run, NULL, 10) : run_at_start;
+}
 
 struct run_record *run_find(uint32_t id)
 {

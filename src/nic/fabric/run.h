@@ -22,6 +22,9 @@ struct run_record {
 /* Starts a run inside this member's own, if it has one. */
 int run_begin(uint32_t *id);
 
+/* The run that this process was started in, or NO_RUN. */
+uint32_t run_inherited(void);
+
 /* These need the lock. */
 struct run_record *run_find(uint32_t id);
 bool run_contains(uint32_t outer, uint32_t inner);

@@ -80,6 +80,15 @@ void stats_of_run(uint32_t run, struct stats *stats)
 	fabric_unlock();
 }
 
+void stats_note(unsigned int device, enum stat_id id)
+{
+	struct stats *history = &fabric->devices[device].history;
+
+	FABRIC_SET(history->values[id], history->values[id] + 1);
+	for (struct run_record *run = run_find(run_inherited()); run; run = run_find(run->parent))
+		FABRIC_SET(run->history.values[id], run->history.values[id] + 1);
+}
+
 void stats_bequeath(struct member *member)
 {
 	for (unsigned int device = 0; device < fabric->device_count; device++) {

@@ -79,6 +79,9 @@ void stats_of_device(unsigned int device, struct stats *stats);
 /* All that the processes of a run, and of runs inside it, have done on any device. */
 void stats_of_run(uint32_t run, struct stats *stats);
 
+/* Counts one rare event, also in a process that is no member. Needs the lock. */
+void stats_note(unsigned int device, enum stat_id id);
+
 struct member;
 
 /* Moves a departing member's counts to its devices and runs. Needs the lock. */

@@ -44,19 +44,35 @@ void fabric_save(const void *field, size_t size)
 	set_journal_end(end);
 }
 
-static void roll_back(void)
+/* Says whether the journal made sense. */
+static bool roll_back(void)
 {
-	uint32_t end = fabric->journal.used;
+	uint32_t end = fabric->journal.used, backed = fabric->heap.backed;
 
 	while (end) {
 		struct journal_trailer trailer;
 
+		if (end < sizeof(trailer))
+			return false;
 		end -= sizeof(trailer);
 		memcpy(&trailer, fabric->journal.entries + end, sizeof(trailer));
+		if (trailer.size > end || (uint64_t)trailer.field + trailer.size > backed)
+			return false;
 		end -= trailer.size;
 		memcpy((char *)fabric + trailer.field, fabric->journal.entries + end, trailer.size);
 		set_journal_end(end);
 	}
+	return true;
+}
+
+bool fabric_recover_unused(void)
+{
+	fabric_mutex_init(&fabric->lock);
+	fabric_follow_growth();
+	if (!roll_back())
+		return false;
+	fabric->heap.retired = 0;
+	return true;
 }
 
 void fabric_commit(void)

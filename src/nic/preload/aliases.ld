@@ -22,3 +22,6 @@ pread64 = pread;
 __pread64_chk = __pread_chk;
 fseeko = fseek;
 fseeko64 = fseek;
+
+/* The linker would export its marks for next.c's section. */
+VERSION { { local: __start_*; __stop_*; }; }

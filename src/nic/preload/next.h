@@ -7,26 +7,28 @@
 
 #define WRAPPER __attribute__((visibility("default")))
 
+struct next_function {
+	const char *name;
+	_Atomic(void *) address;
+};
+
 /* Keeps errno. A function that libc lacks is replaced by one that fails with ENOSYS. */
-void *next_look_up(const char *name);
+void *next_look_up(struct next_function *function);
 
-static inline void *next_cached(_Atomic(void *) *cache, const char *name)
+static inline void *next_address(struct next_function *function)
 {
-	void *function = atomic_load_explicit(cache, memory_order_relaxed);
+	void *address = atomic_load_explicit(&function->address, memory_order_relaxed);
 
-	if (unlikely(!function)) {
-		function = next_look_up(name);
-		atomic_store_explicit(cache, function, memory_order_relaxed);
-	}
-	return function;
+	return likely(address) ? address : next_look_up(function);
 }
 
 /*
- * The next definition of a function, as in NEXT(close)(fd). It is found on first use, because
- * other libraries' constructors call wrappers before this one's has run.
+ * The next definition of a function, as in NEXT(close)(fd). All are found when the library is
+ * loaded, or on first use by a constructor that runs earlier.
  */
 #define NEXT(function)                                                                             \
 	({                                                                                         \
-		static _Atomic(void *) cache;                                                      \
-		(__typeof__(&(function)))next_cached(&cache, #function);                           \
+		static struct next_function next                                                   \
+			__attribute__((section("next_functions"))) = { .name = #function };        \
+		(__typeof__(&(function)))next_address(&next);                                      \
 	})

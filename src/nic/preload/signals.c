@@ -50,11 +50,3 @@ WRAPPER int pthread_sigmask(int how, const sigset_t *set, sigset_t *previous)
 	guard_forget_mask();
 	return NEXT(pthread_sigmask)(how, set, previous);
 }
-
-/* Signal handlers make these calls, and must not be the first to enter the loader for them. */
-__attribute__((constructor)) static void look_up_early(void)
-{
-	sigaction(SIGSEGV, NULL, NULL);
-	sigprocmask(SIG_BLOCK, NULL, NULL);
-	pthread_sigmask(SIG_BLOCK, NULL, NULL);
-}

@@ -47,10 +47,8 @@ unsigned int netdev_flags(const struct fabric_device *device)
 
 static void set_link(struct fabric_device *device, bool up)
 {
-	uint64_t *downs = &device->history.values[STAT_LINK_DOWNED];
-
 	if (atomic_exchange(&device->link_up, up) && !up)
-		FABRIC_SET(*downs, *downs + 1);
+		stats_note(device->index, STAT_LINK_DOWNED);
 }
 
 void netdev_set_flags(struct fabric_device *device, unsigned int flags)

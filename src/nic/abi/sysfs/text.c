@@ -13,6 +13,7 @@
 #include "nic/abi/endpoints.h"
 #include "nic/abi/netdev/netdev.h"
 #include "nic/abi/sysfs/node.h"
+#include "nic/core/driver.h"
 #include "nic/core/port_counters.h"
 #include "nic/fabric/device.h"
 
@@ -58,6 +59,25 @@ static void print_item(struct output *out)
 static void print_guid(struct output *out)
 {
 	print_hex(out, out->device->guid, sizeof(out->device->guid), 2);
+}
+
+static void print_firmware(struct output *out)
+{
+	struct ib_uverbs_ex_query_device_resp attr = { 0 };
+	uint64_t version;
+
+	driver_ops_of(out->device)->query_device(out->device, &attr, &(struct udata){ 0 });
+	version = attr.base.fw_ver;
+	print(out, "%u.%u.%04u", (uint16_t)(version >> 32), (uint16_t)(version >> 16),
+	      (uint16_t)version);
+}
+
+static void print_port_capabilities(struct output *out)
+{
+	struct ib_uverbs_query_port_resp attr;
+
+	driver_ops_of(out->device)->query_port(out->device, &attr);
+	print(out, "0x%08x", attr.port_cap_flags);
 }
 
 static void print_gid(struct output *out)
@@ -188,6 +208,8 @@ static const struct {
 	{ "{index}", print_index },
 	{ "{item}", print_item },
 	{ "{guid}", print_guid },
+	{ "{firmware}", print_firmware },
+	{ "{port_capabilities}", print_port_capabilities },
 	{ "{gid}", print_gid },
 	{ "{gid_type}", print_gid_type },
 	{ "{char_device}", print_char_device },

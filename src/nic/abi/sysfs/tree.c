@@ -22,6 +22,7 @@ static const struct sysfs_node hw_counters[] = {
 };
 
 static const struct sysfs_node port[] = {
+	{ "cap_mask", .text = "{port_capabilities}\n" },
 	{ "counters",
 	  .children = NODES({ "{counter}", .text = "{count}\n", .each = EACH_COUNTER }) },
 	{ "gid_attrs", .children = gid_attrs },
@@ -42,6 +43,7 @@ static const struct sysfs_node port[] = {
 static const struct sysfs_node rdma_device[] = {
 	{ "board_id", .text = DEVICE_BOARD_ID "\n" },
 	{ "device", .link = "../../../{pci}" },
+	{ "fw_ver", .text = "{firmware}\n" },
 	{ "hca_type", .text = "MT4119\n" },
 	{ "hw_rev", .text = "0x0\n" },
 	{ "node_desc", .text = "rtally {device}\n" },

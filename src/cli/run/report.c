@@ -1,0 +1,220 @@
+#include "cli/run/report.h"
+
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include <rtally.h>
+
+#include "cli/message.h"
+#include "cli/table.h"
+#include "cli/text.h"
+
+/* Keys may be added without raising it. */
+#define REPORT_VERSION 1
+
+#define RULE_SIZE 1024
+/* The rest are in the JSON. */
+#define MAX_FLOWS_SHOWN 20
+
+static void add_flow_totals(struct nic_totals *totals, const struct nic_flow_list *list)
+{
+	uint64_t packets = list->omitted.packets, bytes = list->omitted.bytes;
+
+	for (size_t i = 0; i < list->count; i++) {
+		packets += list->flows[i].packets;
+		bytes += list->flows[i].bytes;
+	}
+	totals->entries[totals->count++] = (struct nic_total){ "flow_packets", packets };
+	totals->entries[totals->count++] = (struct nic_total){ "flow_bytes", bytes };
+}
+
+int report_gather(struct report *report, uint32_t run)
+{
+	int status = EXIT_SUCCESS;
+
+	nic_free_flows(&report->flows);
+	if (nic_list_run_flows(run, &report->flows))
+		return fail("%s", nic_error());
+	report->profile = nic_profile();
+	nic_read_run(run, &report->totals);
+	add_flow_totals(&report->totals, &report->flows);
+	for (size_t i = 0; i < report->expectation_count && !status; i++)
+		status = expectation_check(&report->expectations[i], &report->totals);
+	return status;
+}
+
+static const char *rule_of(const struct nic_flow *flow, char text[static RULE_SIZE])
+{
+	return rtally_flow_format(flow->attr, text, RULE_SIZE) == EINVAL ? "?" : text;
+}
+
+static int print_counters(const struct nic_totals *totals, bool errors, FILE *out)
+{
+	struct table table = { 0 };
+	size_t shown = 0;
+
+	for (size_t i = 0; i < totals->count; i++) {
+		const struct nic_total *total = &totals->entries[i];
+		const char *meaning = rtally_explain_error_counter(total->name);
+
+		if (!total->value || errors != (meaning != NULL))
+			continue;
+		if (shown++ == 0) {
+			table_add_column(&table, errors ? "ERROR" : "COUNTER", TABLE_LEFT);
+			table_add_column(&table, "VALUE", TABLE_RIGHT);
+			if (errors)
+				table_add_column(&table, "MEANING", TABLE_LEFT);
+		}
+		table_add_cell(&table, "%s", total->name);
+		table_add_cell(&table, "%" PRIu64, total->value);
+		if (errors)
+			table_add_cell(&table, "%s", meaning);
+	}
+	fputc('\n', out);
+	if (shown)
+		return table_finish(&table, out);
+	fputs(errors ? "No errors.\n" : "No traffic and no paging.\n", out);
+	return EXIT_SUCCESS;
+}
+
+static int by_falling_packets(const void *first, const void *second)
+{
+	const struct nic_flow *a = *(const struct nic_flow *const *)first;
+	const struct nic_flow *b = *(const struct nic_flow *const *)second;
+
+	if (a->packets != b->packets)
+		return a->packets < b->packets ? 1 : -1;
+	return (a > b) - (a < b);
+}
+
+static int print_flow_table(const struct nic_flow **flows, size_t count, FILE *out)
+{
+	struct table table = { 0 };
+	char rule[RULE_SIZE];
+
+	table_add_column(&table, "DEVICE", TABLE_LEFT);
+	table_add_column(&table, "PACKETS", TABLE_RIGHT);
+	table_add_column(&table, "BYTES", TABLE_RIGHT);
+	table_add_column(&table, "FLOW", TABLE_LEFT);
+	for (size_t i = 0; i < count; i++) {
+		table_add_cell(&table, "%s", nic_device_name(flows[i]->device));
+		table_add_cell(&table, "%" PRIu64, flows[i]->packets);
+		table_add_cell(&table, "%" PRIu64, flows[i]->bytes);
+		table_add_cell(&table, "%s", rule_of(flows[i], rule));
+	}
+	fputc('\n', out);
+	return table_finish(&table, out);
+}
+
+static int print_busiest_flows(const struct nic_flow_list *list, FILE *out)
+{
+	const struct nic_flow **counted = calloc(list->count + 1, sizeof(*counted));
+	size_t count = 0, shown;
+	int status;
+
+	if (!counted)
+		return fail("out of memory");
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->flows[i].counted && !list->flows[i].counted_elsewhere)
+			counted[count++] = &list->flows[i];
+	}
+	qsort(counted, count, sizeof(*counted), by_falling_packets);
+	shown = count < MAX_FLOWS_SHOWN ? count : MAX_FLOWS_SHOWN;
+	status = shown ? print_flow_table(counted, shown, out) : EXIT_SUCCESS;
+	if (count + list->omitted.flows > shown)
+		fprintf(out, "and %" PRIu64 " more flows\n", count + list->omitted.flows - shown);
+	free(counted);
+	return status;
+}
+
+int report_print_text(const struct report *report, FILE *out)
+{
+	fputs("\nRDMA report for '", out);
+	for (char **word = report->command; *word; word++) {
+		text_print_terminal(out, *word);
+		fputs(word[1] ? " " : "'", out);
+	}
+	fprintf(out, ", after %.3f seconds:\n", report->seconds);
+	return print_counters(&report->totals, false, out) ||
+	       print_counters(&report->totals, true, out) ||
+	       print_busiest_flows(&report->flows, out);
+}
+
+static const char *json_bool(bool value)
+{
+	return value ? "true" : "false";
+}
+
+static void print_json_flow(const struct nic_flow *flow, FILE *out)
+{
+	char rule[RULE_SIZE];
+
+	fprintf(out,
+		"{\"device\": \"%s\", \"pid\": %d, \"command\": ", nic_device_name(flow->device),
+		flow->pid);
+	text_print_json(out, flow->command);
+	fputs(", \"rule\": ", out);
+	text_print_json(out, rule_of(flow, rule));
+	fprintf(out, ", \"priority\": %u, \"destroyed\": %s", flow->attr->priority,
+		json_bool(flow->destroyed));
+	if (flow->counted)
+		fprintf(out, ", \"counters_id\": %u, \"packets\": %" PRIu64 ", \"bytes\": %" PRIu64,
+			flow->counters_id, flow->packets, flow->bytes);
+	fputc('}', out);
+}
+
+static void print_json_flows(const struct nic_flow_list *list, FILE *out)
+{
+	fputs("  \"flows\": [", out);
+	for (size_t i = 0; i < list->count; i++) {
+		fputs(i ? ",\n    " : "\n    ", out);
+		print_json_flow(&list->flows[i], out);
+	}
+	fprintf(out,
+		"],\n  \"omitted_flows\": {\"flows\": %" PRIu64 ", \"packets\": %" PRIu64
+		", \"bytes\": %" PRIu64 "},\n",
+		list->omitted.flows, list->omitted.packets, list->omitted.bytes);
+}
+
+static void print_json_outcome(const struct report *report, FILE *out)
+{
+	fputs("  \"command\": [", out);
+	for (char **word = report->command; *word; word++) {
+		text_print_json(out, *word);
+		fputs(word[1] ? ", " : "],\n", out);
+	}
+	if (WIFEXITED(report->wait_status))
+		fprintf(out, "  \"status\": %d,\n  \"signal\": null,\n",
+			WEXITSTATUS(report->wait_status));
+	else
+		fprintf(out, "  \"status\": null,\n  \"signal\": %d,\n",
+			WTERMSIG(report->wait_status));
+	fprintf(out, "  \"seconds\": %.6f,\n  \"profile\": \"%s\",\n", report->seconds,
+		report->profile);
+}
+
+void report_print_json(const struct report *report, FILE *out)
+{
+	fprintf(out, "{\n  \"version\": %d,\n", REPORT_VERSION);
+	print_json_outcome(report, out);
+	fputs("  \"counters\": {", out);
+	for (size_t i = 0; i < report->totals.count; i++)
+		fprintf(out, "%s\n    \"%s\": %" PRIu64, i ? "," : "",
+			report->totals.entries[i].name, report->totals.entries[i].value);
+	fputs("},\n", out);
+	print_json_flows(&report->flows, out);
+	fputs("  \"expectations\": [", out);
+	for (size_t i = 0; i < report->expectation_count; i++) {
+		const struct expectation *expectation = &report->expectations[i];
+
+		fprintf(out, "%s\n    {\"condition\": ", i ? "," : "");
+		text_print_json(out, expectation->text);
+		fprintf(out, ", \"value\": %" PRIu64 ", \"holds\": %s}", expectation->left_value,
+			json_bool(expectation->holds));
+	}
+	fputs("]\n}\n", out);
+}

@@ -1,0 +1,18 @@
+/* Built with AddressSanitizer: makes the NIC fault, and then faults itself. */
+#include <stdio.h>
+
+#include "regions/rig.h"
+
+int main(void)
+{
+	char *memory = map_at(NULL, PAGE);
+	struct ibv_mr *mr;
+
+	rig_open(NULL);
+	mr = must_register(memory, PAGE, ALL_RIGHTS);
+	mprotect(memory, PAGE, PROT_NONE);
+	puts(ibv_wc_status_str(send_from(mr, memory, PAGE)));
+	puts(ibv_wc_status_str(write_to(mr, memory, PAGE)));
+	fflush(stdout);
+	return *(volatile char *)memory;
+}

@@ -7,3 +7,6 @@ if(HAVE_IBV_COUNTERS)
   add_executable(verbs_counters verbs_counters.c)
   target_link_libraries(verbs_counters PRIVATE PkgConfig::IBVERBS)
 endif()
+
+add_executable(odp_pages odp_pages.c)
+target_link_libraries(odp_pages PRIVATE PkgConfig::IBVERBS)

@@ -42,6 +42,7 @@ static void it_runs_out_and_comes_back(void **state)
 	all = alloc_dm(attr.max_dm_size);
 	assert_non_null(all);
 	assert_refused(ibv_reg_dm_mr(rig.pd, all, 1, attr.max_dm_size, ZERO_BASED), EINVAL);
+	assert_int_equal(ibv_dereg_mr(ibv_reg_dm_mr(rig.pd, all, 0, 0, ZERO_BASED)), 0);
 	assert_null(alloc_dm(1));
 	assert_int_equal(ibv_free_dm(all), 0);
 	assert_non_null(alloc_dm(1));

@@ -211,6 +211,20 @@ static void an_implicit_region_reaches_everything_and_shows_no_invalidations(voi
 	expect_counts(PAGES + 16 + 1, 0, 1);
 }
 
+/* No test can count on the machine having huge pages, and the NIC takes the flag's word for it. */
+static void huge_pages_fault_in_base_pages_and_are_lost_whole(void **state)
+{
+	size_t base_pages = PAGE / sizeof(uint64_t), huge = base_pages * PAGE;
+	char *memory = map_at(NULL, 3 * huge);
+	struct ibv_mr *mr;
+
+	memory += huge - (uintptr_t)memory % huge;
+	mr = must_register(memory, 2 * huge, ON_DEMAND | IBV_ACCESS_HUGETLB);
+	assert_int_equal(write_to(mr, memory + huge - 1, 2), IBV_WC_SUCCESS);
+	munmap(memory, huge);
+	expect_counts(2 * base_pages, 1, 0);
+}
+
 static long peak_kibibytes(void)
 {
 	struct rusage usage;
@@ -239,6 +253,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(a_sparse_tebibyte_costs_only_what_is_touched),
 		rig_test(pages_fault_once_until_they_are_discarded),
+		rig_test(huge_pages_fault_in_base_pages_and_are_lost_whole),
 		rig_test(every_kind_of_access_faults),
 		rig_test(registration_maps_resident_pages_around_holes),
 		rig_test(every_way_of_losing_pages_is_counted),

@@ -27,6 +27,8 @@ static int check_attr(const struct dm *dm, const struct mr_attr *attr)
 		return nic_refuse(EOPNOTSUPP, "the device has no flush operation");
 	if (!dm && (attr->address ^ attr->iova) % getpagesize())
 		return nic_refuse(EINVAL, "an iova must be at its address's offset in a page");
+	if (!dm && !attr->length && attr->address % getpagesize() == 0)
+		return nic_refuse(EINVAL, "a region must lie in at least one page");
 	if (dm && (!(attr->access & IBV_ACCESS_ZERO_BASED) || attr->address > dm->length ||
 		   attr->length > dm->length - attr->address))
 		return nic_refuse(EINVAL,

@@ -30,7 +30,8 @@ static unsigned int page_shift_of(unsigned int access)
 
 static int set_extent(struct region *region)
 {
-	uint64_t page = UINT64_C(1) << region->page_shift, length = region->key.length, end;
+	uint64_t page = UINT64_C(1) << region->page_shift, end;
+	uint64_t length = MAX(region->key.length, 1); /* an empty region still lies in a page */
 
 	if (region->paging == MR_ON_DEMAND_IMPLICIT) {
 		if (region->key.start || (region->key.access & IBV_ACCESS_HUGETLB))
@@ -38,8 +39,8 @@ static int set_extent(struct region *region)
 		region->extent.range = (struct range){ 0, UINT64_MAX };
 		return 0;
 	}
-	if (!length || __builtin_add_overflow(region->address, length, &end) ||
-	    align_up(end, page) < end || region->key.start + (length - 1) < region->key.start)
+	if (__builtin_add_overflow(region->address, length, &end) || align_up(end, page) < end ||
+	    region->key.start + (length - 1) < region->key.start)
 		return nic_refuse(EINVAL, "no region can have %" PRIu64 " bytes at %#" PRIx64,
 				  length, region->address);
 	region->extent.range =

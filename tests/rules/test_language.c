@@ -27,7 +27,7 @@ static const struct rule *add(struct rtally_rules *rules, const char *text)
 {
 	if (rtally_rules_add(rules, text))
 		fail_msg("'%s': %s", text, rtally_error());
-	return &rules->items[rules->count - 1];
+	return rules->items[rules->count - 1];
 }
 
 static void rules_survive_flow_specs(void **state)
@@ -68,9 +68,11 @@ static void rules_survive_flow_specs(void **state)
 
 	for (size_t i = 0; i < ROWS(rows); i++) {
 		struct flow_request request;
+		struct pattern pattern;
 		char text[256];
 
-		flow_request_init(&request, &add(*state, rows[i][0])->pattern.match);
+		rule_unpack(add(*state, rows[i][0]), &pattern);
+		flow_request_init(&request, &pattern.match);
 		assert_in_range(request.attr.num_of_specs, 1, MAX_FLOW_SPECS - 1);
 		assert_int_equal(rtally_flow_format(&request.attr, text, sizeof(text)), 0);
 		assert_string_equal(text, rows[i][1] ? rows[i][1] : rows[i][0]);
@@ -197,7 +199,7 @@ static void flows_cover_a_range_exactly_once(void **state)
 		char text[64];
 
 		snprintf(text, sizeof(text), "udp4 src-port %u-%u", rows[i][0], rows[i][1]);
-		expansion_init(&expansion, &add(*state, text)->pattern);
+		expansion_init(&expansion, add(*state, text));
 		assert_int_equal(expansion.flow_count, rows[i][2]);
 		memset(hits, 0, sizeof(hits));
 		for (size_t index = 0; index < expansion.flow_count; index++) {

@@ -9,33 +9,35 @@
 
 #define NAME_SHOWN 150 /* bytes, so that all the names fit in one message */
 
-static int refuse_overlaps(const struct rule *rules, uint32_t rule, const uint32_t *others,
+static int refuse_overlaps(struct rule *const *rules, uint32_t rule, const uint32_t *others,
 			   unsigned int count)
 {
-	error_set(ERANGE, "rule %u '%.*s' overlaps", rule + 1, NAME_SHOWN, rules[rule].name);
+	error_set(ERANGE, "rule %u '%.*s' overlaps", rule + 1, NAME_SHOWN, rules[rule]->name);
 	for (unsigned int i = 0; i < count; i++)
 		error_set(ERANGE, "%s%s rule %u '%.*s'", rtally_error(),
 			  !i		  ? ""
 			  : i + 1 < count ? ","
 					  : " and",
-			  others[i] + 1, NAME_SHOWN, rules[others[i]].name);
+			  others[i] + 1, NAME_SHOWN, rules[others[i]]->name);
 	return ERANGE;
 }
 
 static int place(const struct overlap_space *space, struct overlap_set **levels, unsigned int limit,
 		 uint32_t rule, struct placement *placement)
 {
-	const struct pattern *pattern = &space->rules[rule].pattern;
+	struct pattern pattern, other_pattern;
 	uint32_t others[MAX_LEVELS];
 
+	rule_unpack(space->rules[rule], &pattern);
 	for (unsigned int level = 0; level < limit; level++) {
-		uint32_t other = others[level] = overlap_find(space, levels[level], rule);
+		uint32_t other = others[level] = overlap_find(space, levels[level], &pattern);
 
 		*placement = (struct placement){ .original = rule, .level = level };
 		if (other == NO_RULE)
 			return overlap_add(space, &levels[level], rule);
 		/* A copy gets as far as its original, which is all that it overlaps there. */
-		if (memcmp(pattern, &space->rules[other].pattern, sizeof(*pattern)) == 0) {
+		rule_unpack(space->rules[other], &other_pattern);
+		if (memcmp(&pattern, &other_pattern, sizeof(pattern)) == 0) {
 			placement->original = other;
 			return 0;
 		}

@@ -27,88 +27,83 @@ struct overlap_set {
 	uint32_t members[];
 };
 
-/* A search has to visit every side of a branch whose bit its rule ignores, so bits that most
- * rules compare are worth far more than others. */
-static void weigh_bits(struct overlap_space *space, size_t count)
+static void count_bits(uint64_t bits, uint32_t counts[64])
 {
-	size_t step = count / SAMPLE_SIZE | 1;
+	for (; bits; bits &= bits - 1)
+		counts[__builtin_ctzll(bits)]++;
+}
 
-	for (size_t i = 0; i < space->word_count; i++) {
-		unsigned int word = space->words[i], compared[64] = { 0 }, samples = 0;
+/*
+ * A search has to visit every side of a branch whose bit its rule ignores, so bits that most rules
+ * compare are worth far more than others.
+ */
+static void weigh_word(struct overlap_space *space, size_t rule_count, unsigned int word)
+{
+	uint32_t compared[64] = { 0 }, samples = 0;
 
-		for (size_t rule = 0; rule < count; rule += step, samples++)
-			for (uint64_t bits = space->rules[rule].pattern.match.mask.words[word];
-			     bits; bits &= bits - 1)
-				compared[__builtin_ctzll(bits)]++;
-		for (unsigned int bit = 0; bit < 64; bit++) {
-			float share = (compared[bit] + 1.0F) / (samples + 1.0F);
+	for (size_t rule = 0; rule < rule_count; rule += rule_count / SAMPLE_SIZE | 1, samples++)
+		count_bits(rule_term(space->rules[rule], word).mask, compared);
+	for (unsigned int bit = 0; bit < 64; bit++) {
+		float share = (compared[bit] + 1.0F) / (samples + 1.0F);
 
-			space->weights[64 * word + bit] = share * share * share * share;
-		}
+		space->weights[64 * word + bit] = share * share * share * share;
 	}
 }
 
 void overlap_space_init(struct overlap_space *space, const struct rtally_rules *rules)
 {
-	uint64_t compared[HEADER_WORDS] = { 0 };
-
-	for (size_t rule = 0; rule < rules->count; rule++)
-		for (size_t word = 0; word < HEADER_WORDS; word++)
-			compared[word] |= rules->items[rule].pattern.match.mask.words[word];
 	space->rules = rules->items;
-	space->word_count = 0;
-	for (size_t word = 0; word < HEADER_WORDS; word++)
-		if (compared[word])
-			space->words[space->word_count++] = word;
-	weigh_bits(space, rules->count);
+	space->words = 0;
+	for (size_t rule = 0; rule < rules->count; rule++)
+		space->words |= rules->items[rule]->words;
+	for (uint32_t words = space->words; words; words &= words - 1)
+		weigh_word(space, rules->count, __builtin_ctz(words));
 }
 
-static bool rules_overlap(const struct overlap_space *space, uint32_t first, uint32_t second)
+static bool overlaps(const struct rule *rule, const struct pattern *pattern)
 {
-	const struct pattern *a = &space->rules[first].pattern, *b = &space->rules[second].pattern;
+	const struct term *term = rule->terms;
 
-	for (size_t port = 0; port < RULE_PORTS; port++)
-		if (a->ranges[port].first > b->ranges[port].last ||
-		    b->ranges[port].first > a->ranges[port].last)
-			return false;
-	for (size_t i = 0; i < space->word_count; i++) {
-		unsigned int word = space->words[i];
+	for (uint32_t words = rule->words; words; words &= words - 1, term++) {
+		unsigned int word = __builtin_ctz(words);
 
-		if ((a->match.value.words[word] ^ b->match.value.words[word]) &
-		    a->match.mask.words[word] & b->match.mask.words[word])
+		if ((term->value ^ pattern->match.value.words[word]) & term->mask &
+		    pattern->match.mask.words[word])
 			return false;
 	}
+	for (size_t port = 0; port < RULE_PORTS; port++)
+		if (rule->ranges[port].first > pattern->ranges[port].last ||
+		    pattern->ranges[port].first > rule->ranges[port].last)
+			return false;
 	return true;
 }
 
-static enum side side_of(const struct overlap_space *space, uint32_t rule, uint32_t bit)
+static enum side side_of(struct term term, uint32_t bit)
 {
-	const struct match *match = &space->rules[rule].pattern.match;
-
-	if (!(match->mask.words[bit / 64] >> bit % 64 & 1))
-		return SIDE_ANY;
-	return match->value.words[bit / 64] >> bit % 64 & 1;
+	return term.mask >> bit % 64 & 1 ? term.value >> bit % 64 & 1 : SIDE_ANY;
 }
 
 uint32_t overlap_find(const struct overlap_space *space, const struct overlap_set *set,
-		      uint32_t rule)
+		      const struct pattern *pattern)
 {
-	if (!set)
-		return NO_RULE;
-	if (set->bit == NO_BIT) {
-		for (uint32_t i = 0; i < set->count; i++)
-			if (rules_overlap(space, rule, set->members[i]))
-				return set->members[i];
-		return NO_RULE;
+	while (set && set->bit != NO_BIT) {
+		struct term term = { pattern->match.value.words[set->bit / 64],
+				     pattern->match.mask.words[set->bit / 64] };
+		enum side side = side_of(term, set->bit);
+		uint32_t found = NO_RULE;
+
+		if (set->sides[SIDE_ANY])
+			found = overlap_find(space, set->sides[SIDE_ANY], pattern);
+		if (found == NO_RULE && side == SIDE_ANY)
+			found = overlap_find(space, set->sides[SIDE_ONE], pattern);
+		if (found != NO_RULE)
+			return found;
+		set = set->sides[side == SIDE_ANY ? SIDE_ZERO : side];
 	}
-
-	enum side own = side_of(space, rule, set->bit);
-	uint32_t found = overlap_find(space, set->sides[SIDE_ANY], rule);
-
-	for (enum side side = SIDE_ZERO; side <= SIDE_ONE && found == NO_RULE; side++)
-		if (own == side || own == SIDE_ANY)
-			found = overlap_find(space, set->sides[side], rule);
-	return found;
+	for (uint32_t i = 0; set && i < set->count; i++)
+		if (overlaps(space->rules[set->members[i]], pattern))
+			return set->members[i];
+	return NO_RULE;
 }
 
 /* The bit that sets the most pairs of a leaf's members apart, or NO_BIT if none does. */
@@ -117,29 +112,21 @@ static uint32_t best_bit(const struct overlap_space *space, const struct overlap
 	uint32_t best = NO_BIT;
 	float best_score = 0;
 
-	for (size_t i = 0; i < space->word_count; i++) {
-		unsigned int word = space->words[i];
-		uint64_t ones = 0, zeros = 0;
+	for (uint32_t words = space->words; words; words &= words - 1) {
+		uint32_t word = __builtin_ctz(words), ones[64] = { 0 }, zeros[64] = { 0 };
 
-		for (uint32_t member = 0; member < leaf->count; member++) {
-			const struct match *match =
-				&space->rules[leaf->members[member]].pattern.match;
+		for (uint32_t i = 0; i < leaf->count; i++) {
+			struct term term = rule_term(space->rules[leaf->members[i]], word);
 
-			ones |= match->value.words[word];
-			zeros |= match->mask.words[word] & ~match->value.words[word];
+			count_bits(term.value, ones);
+			count_bits(term.mask & ~term.value, zeros);
 		}
-		for (uint64_t bits = ones & zeros; bits; bits &= bits - 1) {
-			uint32_t bit = 64 * word + __builtin_ctzll(bits),
-				 counts[SIDE_COUNT] = { 0 };
-
-			for (uint32_t member = 0; member < leaf->count; member++)
-				counts[side_of(space, leaf->members[member], bit)]++;
-
-			float score = space->weights[bit] * counts[SIDE_ZERO] * counts[SIDE_ONE];
+		for (uint32_t bit = 0; bit < 64; bit++) {
+			float score = space->weights[64 * word + bit] * ones[bit] * zeros[bit];
 
 			if (score > best_score) {
 				best_score = score;
-				best = bit;
+				best = 64 * word + bit;
 			}
 		}
 	}
@@ -181,7 +168,9 @@ int overlap_add(const struct overlap_space *space, struct overlap_set **set, uin
 		struct overlap_set *node = *set;
 
 		if (node && node->bit != NO_BIT) {
-			set = &node->sides[side_of(space, rule, node->bit)];
+			struct term term = rule_term(space->rules[rule], node->bit / 64);
+
+			set = &node->sides[side_of(term, node->bit)];
 		} else if (node && node->count < node->capacity) {
 			node->members[node->count++] = rule;
 			return 0;

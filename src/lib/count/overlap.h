@@ -7,9 +7,8 @@
 
 /* What all sets over one list of rules share. */
 struct overlap_space {
-	const struct rule *rules;
-	uint8_t words[HEADER_WORDS]; /* those that some rule compares */
-	size_t word_count;
+	struct rule *const *rules;
+	uint32_t words;			  /* bit N: some rule compares word N */
 	float weights[64 * HEADER_WORDS]; /* how good each bit is for a set to branch on */
 };
 
@@ -18,9 +17,9 @@ struct overlap_set;
 
 void overlap_space_init(struct overlap_space *space, const struct rtally_rules *rules);
 
-/* Some member that overlaps the rule, or NO_RULE. In doubt, two rules overlap. */
+/* Some member that overlaps the pattern, or NO_RULE. In doubt, they overlap. */
 uint32_t overlap_find(const struct overlap_space *space, const struct overlap_set *set,
-		      uint32_t rule);
+		      const struct pattern *pattern);
 
 int overlap_add(const struct overlap_space *space, struct overlap_set **set, uint32_t rule);
 void overlap_free(struct overlap_set *set);

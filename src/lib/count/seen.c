@@ -40,7 +40,7 @@ static bool holds(const struct seen_flows *seen, const struct seen_flow *slot,
 	struct expansion expansion;
 	struct match held;
 
-	expansion_init(&expansion, &seen->rules->items[slot->rule].pattern);
+	expansion_init(&expansion, seen->rules->items[slot->rule]);
 	expansion_flow(&expansion, slot->index, &held);
 	return memcmp(&held, flow, sizeof(held)) == 0;
 }

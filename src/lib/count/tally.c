@@ -119,7 +119,7 @@ static int install_rule(struct rtally_tally *tally, uint32_t rule, struct seen_f
 	struct match flow;
 	int err = 0;
 
-	expansion_init(&expansion, &seen->rules->items[rule].pattern);
+	expansion_init(&expansion, seen->rules->items[rule]);
 	for (size_t index = 0; index < expansion.flow_count && !err; index++) {
 		expansion_flow(&expansion, index, &flow);
 		if (tally->flags & RTALLY_FIRST_MATCH)
@@ -131,7 +131,7 @@ static int install_rule(struct rtally_tally *tally, uint32_t rule, struct seen_f
 				       &tally->counters[rule]);
 	}
 	if (err)
-		return error_set(err, "rule %u '%s': %s", rule + 1, seen->rules->items[rule].name,
+		return error_set(err, "rule %u '%s': %s", rule + 1, seen->rules->items[rule]->name,
 				 rtally_error());
 	return 0;
 }
@@ -152,9 +152,7 @@ static int install_rules(struct rtally_tally *tally, const struct rtally_rules *
 static size_t find_catch_all(const struct rtally_tally *tally, const struct rtally_rules *rules)
 {
 	for (size_t rule = 0; rule < rules->count; rule++) {
-		const union headers *mask = &rules->items[rule].pattern.match.mask;
-
-		if (bytes_are_zero(mask, sizeof(*mask)))
+		if (!rules->items[rule]->words)
 			return rule;
 		if (tally->flags & RTALLY_FIRST_MATCH)
 			break;

@@ -16,15 +16,15 @@ static size_t split_range(struct port_range range, struct port_range *blocks)
 	return count;
 }
 
-void expansion_init(struct expansion *expansion, const struct pattern *pattern)
+void expansion_init(struct expansion *expansion, const struct rule *rule)
 {
-	expansion->pattern = pattern;
+	rule_unpack(rule, &expansion->pattern);
 	expansion->flow_count = 1;
 	for (unsigned int port = 0; port < RULE_PORTS; port++) {
 		size_t count = 0;
 
-		if (pattern->inexact_ports >> port & 1) {
-			count = split_range(pattern->ranges[port], expansion->ports[port].blocks);
+		if (rule->inexact_ports >> port & 1) {
+			count = split_range(rule->ranges[port], expansion->ports[port].blocks);
 			expansion->flow_count *= count;
 		}
 		expansion->ports[port].count = count;
@@ -33,7 +33,7 @@ void expansion_init(struct expansion *expansion, const struct pattern *pattern)
 
 void expansion_flow(const struct expansion *expansion, size_t index, struct match *flow)
 {
-	*flow = expansion->pattern->match;
+	*flow = expansion->pattern.match;
 	for (unsigned int port = 0; port < RULE_PORTS; port++) {
 		size_t count = expansion->ports[port].count;
 

@@ -11,6 +11,11 @@
 #define EN_DASH 0x2013
 #define FULLWIDTH_COLON 0xff1a
 
+static bool is_plain(char letter)
+{
+	return letter > ' ' && letter <= '~';
+}
+
 static bool is_blank(uint32_t code)
 {
 	return code == ' ' || (code >= '\t' && code <= '\r') || code == 0xa0 || code == 0x1680 ||
@@ -52,6 +57,11 @@ static void tidy(const char *text, char *out)
 	bool after_blank = true;
 
 	while (*text) {
+		if (!after_blank && is_plain(*text)) {
+			*out++ = *text++;
+			continue;
+		}
+
 		uint32_t code = next_character(&text);
 
 		if (code == '#' && after_blank)
@@ -73,7 +83,9 @@ static void tidy_words(char *words)
 {
 	char *out = words;
 
-	for (const char *in = words; *in && *in != '#';) {
+	while ((is_plain(*out) || *out == ' ') && *out != '#')
+		out++;
+	for (const char *in = out; *in && *in != '#';) {
 		uint32_t code = next_character(&in);
 
 		out += utf8_encode(is_dash(code) ? '-' : code, out);

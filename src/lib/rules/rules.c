@@ -4,10 +4,8 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "lib/error.h"
-#include "lib/rules/parse.h"
 
 #define ROCE_UDP_PORT 4791
 
@@ -20,7 +18,7 @@ int rtally_rules_create(struct rtally_rules **rules)
 void rules_truncate(struct rtally_rules *rules, size_t count)
 {
 	while (rules->count > count)
-		free(rules->items[--rules->count].name);
+		free(rules->items[--rules->count]);
 }
 
 void rtally_rules_destroy(struct rtally_rules *rules)
@@ -40,7 +38,7 @@ static int make_room(struct rtally_rules *rules)
 		return error_set(E2BIG, "more rules than the limit of %d", RTALLY_MAX_RULES);
 
 	size_t capacity = rules->capacity ? 2 * rules->capacity : 16;
-	struct rule *items = reallocarray(rules->items, capacity, sizeof(*items));
+	struct rule **items = reallocarray(rules->items, capacity, sizeof(*items));
 
 	if (!items)
 		return error_no_memory();
@@ -53,24 +51,11 @@ int rules_append(struct rtally_rules *rules, const struct rule_line *line)
 {
 	int err = make_room(rules);
 
-	if (err)
-		return err;
-
-	struct rule *rule = &rules->items[rules->count];
-	size_t name_size = line->name ? strlen(line->name) + 1 : 0;
-	size_t text_size = strlen(line->words) + 1;
-
-	err = pattern_parse(line->words, &rule->pattern);
-	if (err)
-		return err;
-	rule->name = malloc(name_size + text_size);
-	if (!rule->name)
-		return error_no_memory();
-	if (line->name)
-		memcpy(rule->name, line->name, name_size);
-	rule->text = memcpy(rule->name + name_size, line->words, text_size);
-	rules->count++;
-	return 0;
+	if (!err)
+		err = rule_create(line, &rules->items[rules->count]);
+	if (!err)
+		rules->count++;
+	return err;
 }
 
 int rtally_rules_add(struct rtally_rules *rules, const char *rule)
@@ -88,12 +73,12 @@ size_t rtally_rules_count(const struct rtally_rules *rules)
 
 const char *rtally_rules_text(const struct rtally_rules *rules, size_t index)
 {
-	return index < rules->count ? rules->items[index].text : NULL;
+	return index < rules->count ? rules->items[index]->text : NULL;
 }
 
 const char *rtally_rules_name(const struct rtally_rules *rules, size_t index)
 {
-	return index < rules->count ? rules->items[index].name : NULL;
+	return index < rules->count ? rules->items[index]->name : NULL;
 }
 
 bool rtally_rules_names_roce(const struct rtally_rules *rules, size_t index)
@@ -101,11 +86,12 @@ bool rtally_rules_names_roce(const struct rtally_rules *rules, size_t index)
 	if (index >= rules->count)
 		return false;
 
-	const struct pattern *pattern = &rules->items[index].pattern;
+	struct pattern pattern;
 	bool named = false;
 
+	rule_unpack(rules->items[index], &pattern);
 	for (size_t port = 0; port < RULE_PORTS / LAYER_COUNT; port++)
-		named |= pattern->ranges[port].first == ROCE_UDP_PORT ||
-			 pattern->ranges[port].last == ROCE_UDP_PORT;
-	return named && pattern->match.value.layers[LAYER_OUTER].l4proto == IPPROTO_UDP;
+		named |= pattern.ranges[port].first == ROCE_UDP_PORT ||
+			 pattern.ranges[port].last == ROCE_UDP_PORT;
+	return named && pattern.match.value.layers[LAYER_OUTER].l4proto == IPPROTO_UDP;
 }

@@ -1,17 +1,10 @@
 /* The list of rules, as the rest of the library sees it. */
 #pragma once
 
-#include "lib/rules/line.h"
-#include "lib/rules/match.h"
-
-struct rule {
-	char *name; /* one allocation, which holds the text too */
-	const char *text;
-	struct pattern pattern;
-};
+#include "lib/rules/rule.h"
 
 struct rtally_rules {
-	struct rule *items;
+	struct rule **items;
 	size_t count;
 	size_t capacity;
 };

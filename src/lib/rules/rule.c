@@ -1,0 +1,57 @@
+/* Packs a rule. A pattern is several times as large, which matters in a list of 100,000. */
+#include "lib/rules/rule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/error.h"
+#include "lib/rules/parse.h"
+
+int rule_create(const struct rule_line *line, struct rule **result)
+{
+	struct term terms[HEADER_WORDS];
+	struct pattern pattern;
+	uint32_t words = 0;
+	size_t count = 0;
+	int err = pattern_parse(line->words, &pattern);
+
+	if (err)
+		return err;
+	for (unsigned int word = 0; word < HEADER_WORDS; word++) {
+		terms[count] = (struct term){ pattern.match.value.words[word],
+					      pattern.match.mask.words[word] };
+		if (terms[count].mask) {
+			words |= 1U << word;
+			count++;
+		}
+	}
+
+	size_t name_size = line->name ? strlen(line->name) + 1 : 0;
+	size_t text_size = strlen(line->words) + 1;
+	struct rule *rule = malloc(sizeof(*rule) + count * sizeof(*terms) + text_size + name_size);
+
+	if (!rule)
+		return error_no_memory();
+
+	char *strings = mempcpy(rule->terms, terms, count * sizeof(*terms));
+
+	rule->text = memcpy(strings, line->words, text_size);
+	rule->name = line->name ? memcpy(strings + text_size, line->name, name_size) : rule->text;
+	memcpy(rule->ranges, pattern.ranges, sizeof(rule->ranges));
+	rule->inexact_ports = pattern.inexact_ports;
+	rule->words = words;
+	*result = rule;
+	return 0;
+}
+
+void rule_unpack(const struct rule *rule, struct pattern *pattern)
+{
+	const struct term *term = rule->terms;
+
+	*pattern = (struct pattern){ .inexact_ports = rule->inexact_ports };
+	memcpy(pattern->ranges, rule->ranges, sizeof(pattern->ranges));
+	for (uint32_t words = rule->words; words; words &= words - 1, term++) {
+		pattern->match.value.words[__builtin_ctz(words)] = term->value;
+		pattern->match.mask.words[__builtin_ctz(words)] = term->mask;
+	}
+}

@@ -1,0 +1,59 @@
+#!/bin/bash
+# Whole runs of `rtally count -r` beside tcpdump, and the cost of loading many rules.
+# shellcheck source=bench/common.sh
+source "$(dirname "$0")/../common.sh"
+packets=5000000
+rounds=${ROUNDS:-7}
+classbench=$root/../shared/data/classbench
+
+# timed NAME COMMAND...: adds the microseconds to NAME.times and leaves the output in NAME.out.
+timed() {
+	local name=$1 start=${EPOCHREALTIME/./}
+	shift
+	"$@" >"$name.out" 2>"$name.err" || fail "$*: $(<"$name.err")"
+	echo $((${EPOCHREALTIME/./} - start)) >>"$name.times"
+}
+
+# count NAME [OPTION...]: of what make-capture wrote under that name.
+count() {
+	timed "$1" rtally count -r "$1.pcap" -f "$1.rules" --csv "${@:2}"
+	tail -n +2 "$1.out" | cut -d, -f3,4 | cmp -s - "$1.counts" || fail "wrong counts for $1"
+}
+
+# against_tcpdump WORK TARGET [OPTION...]
+against_tcpdump() {
+	for ((round = 0; round < rounds; round++)); do
+		count traffic "${@:3}"
+		timed peer tcpdump --count -r - 'udp dst port 4791' <traffic.pcap
+	done
+	print_row "count -r, $1 (tcpdump, one rule)" "$packets / $(take_median traffic.times)" \
+		"$packets / $(take_median peer.times)" Mpps "$2"
+}
+
+make-capture exact:10000 $packets traffic
+against_tcpdump "10,000 exact rules" '>=2'
+
+# Here tcpdump's own count is the check.
+echo 'udp4 dst-port 4791' >traffic.rules
+read -r matches _ <peer.out
+echo "$matches,$((64 * matches))" >traffic.counts
+against_tcpdump "one rule" '>=3'
+
+workloads=(acl:1000)
+[[ ! -d $classbench ]] || workloads=("$classbench"/*_1k.gz)
+for workload in "${workloads[@]}"; do
+	make-capture "$workload" $packets traffic
+	against_tcpdump "$(basename "$workload" .gz), first match" '>=1.5' --first-match
+done
+
+make-capture exact:10000 1000 fewer
+make-capture exact:100000 1000 more
+for ((round = 0; round < rounds; round++)); do
+	count fewer
+	count more
+done
+print_row "count -r, loading 100,000 rules (10,000)" "$(take_median more.times) / 1000" \
+	"$(take_median fewer.times) / 1000" ms '<=15'
+
+command time -f %M -o peak rtally count -r more.pcap -f more.rules >/dev/null
+print_row "count -r, memory with 100,000 rules (the limit)" "$(<peak) / 1024" 150 MiB '<=1'

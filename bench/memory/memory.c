@@ -1,0 +1,132 @@
+/* One round of timings of registered memory, in the engine. Adds each, in ns, to a file of its
+ * name. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "nic/engine/engine.h"
+#include "nic/engine/memory/region.h"
+#include "nic/fabric/attach.h"
+#include "nic/util/clock.h"
+
+#define MEBIBYTE (1 << 20)
+#define TEBIBYTE (UINT64_C(1) << 40)
+#define UNMAPS 500
+
+static struct mr_record record;
+
+static void note(const char *name, uint64_t started, uint64_t operations)
+{
+	double each = (double)(now_ns() - started) / (double)operations;
+	FILE *file = fopen(name, "a");
+
+	if (!file || fprintf(file, "%f\n", each) < 0 || fclose(file))
+		err(1, "%s", name);
+}
+
+static char *map(size_t size)
+{
+	char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	return memory;
+}
+
+static struct region *add_region(void *memory, size_t size, unsigned int access)
+{
+	const struct region_request request = { .access = IBV_ACCESS_LOCAL_WRITE | access,
+						.address = (uintptr_t)memory,
+						.length = size };
+	struct region *region;
+
+	if (region_create(&request, &record, &region))
+		errx(1, "cannot register %zu bytes", size);
+	return region;
+}
+
+static void time_memcpy(const char *name, char *to, const char *from, uint32_t size, int repeats)
+{
+	void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+	uint64_t started = now_ns();
+
+	for (int i = 0; i < repeats; i++)
+		copy(to, from, size);
+	note(name, started, repeats);
+}
+
+static void time_writes(const char *name, unsigned int access, char *to, const char *from,
+			uint32_t size, int repeats)
+{
+	struct region *region = add_region(memset(to, 0, size), MEBIBYTE, access);
+	const struct segment segment = { .length = size, .key = region->key.value };
+	const struct accessor who = { 0 };
+	bool written = true;
+	uint64_t started;
+
+	engine_lock();
+	started = now_ns();
+	for (int i = 0; i < repeats; i++)
+		written &= memory_write(&who, &segment, IBV_ACCESS_LOCAL_WRITE, 0, from, size);
+	note(name, started, repeats);
+	engine_unlock();
+	if (!written || memcmp(to, from, size) != 0)
+		errx(1, "%s: wrong result", name);
+	region_destroy(region);
+}
+
+/* Each call takes one mapped page from one of `count` regions. */
+static void time_unmapping(const char *name, size_t count)
+{
+	size_t page = getpagesize(), stride = count / UNMAPS * page;
+	struct region **regions = calloc(count, sizeof(*regions));
+	char *memory = map(count * page);
+	uint64_t started;
+
+	for (size_t i = 0; i < UNMAPS; i++)
+		memory[i * stride] = 1;
+	for (size_t i = 0; i < count; i++)
+		regions[i] = add_region(memory + i * page, page, IBV_ACCESS_ON_DEMAND);
+	started = now_ns();
+	for (size_t i = 0; i < UNMAPS; i++)
+		munmap(memory + i * stride, page);
+	note(name, started, UNMAPS);
+	for (size_t i = 0; i < count; i++)
+		region_destroy(regions[i]);
+	munmap(memory, count * page);
+	free(regions);
+}
+
+static void time_registration(const char *name, size_t size, unsigned int access)
+{
+	char *memory = map(size);
+	uint64_t started = now_ns();
+	struct region *region = add_region(memory, size, access);
+
+	note(name, started, 1);
+	region_destroy(region);
+	munmap(memory, size);
+}
+
+int main(void)
+{
+	char *from = memset(map(MEBIBYTE), 'x', MEBIBYTE), *to = memset(map(MEBIBYTE), 0, MEBIBYTE);
+
+	if (fabric_attach_named() || engine_start())
+		errx(1, "cannot start the engine: %s", fabric_error());
+	time_memcpy("small.memcpy", to, from, 8, 1000000);
+	time_writes("small.pinned", 0, to, from, 8, 1000000);
+	time_writes("small.odp", IBV_ACCESS_ON_DEMAND, to, from, 8, 1000000);
+	time_memcpy("large.memcpy", to, from, MEBIBYTE, 500);
+	time_writes("large.pinned", 0, to, from, MEBIBYTE, 500);
+	time_writes("large.odp", IBV_ACCESS_ON_DEMAND, to, from, MEBIBYTE, 500);
+	time_unmapping("unmap.few", 1000);
+	time_unmapping("unmap.many", 100000);
+	time_registration("register.sparse", TEBIBYTE, IBV_ACCESS_ON_DEMAND);
+	time_registration("register.pinned", 256 * MEBIBYTE, 0);
+	engine_stop();
+	return 0;
+}

@@ -1,5 +1,4 @@
-/* One round of timings of registered memory, in the engine. Adds each, in ns, to a file of its
- * name. */
+/* One round of CPU timings of registered memory. Adds each, in ns, to a file of its name. */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,9 +16,17 @@
 
 static struct mr_record record;
 
+static uint64_t cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+	return used.tv_sec * SECOND + used.tv_nsec;
+}
+
 static void note(const char *name, uint64_t started, uint64_t operations)
 {
-	double each = (double)(now_ns() - started) / (double)operations;
+	double each = (double)(cpu_ns() - started) / (double)operations;
 	FILE *file = fopen(name, "a");
 
 	if (!file || fprintf(file, "%f\n", each) < 0 || fclose(file))
@@ -51,7 +58,7 @@ static struct region *add_region(void *memory, size_t size, unsigned int access)
 static void time_memcpy(const char *name, char *to, const char *from, uint32_t size, int repeats)
 {
 	void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-	uint64_t started = now_ns();
+	uint64_t started = cpu_ns();
 
 	for (int i = 0; i < repeats; i++)
 		copy(to, from, size);
@@ -68,7 +75,7 @@ static void time_writes(const char *name, unsigned int access, char *to, const c
 	uint64_t started;
 
 	engine_lock();
-	started = now_ns();
+	started = cpu_ns();
 	for (int i = 0; i < repeats; i++)
 		written &= memory_write(&who, &segment, IBV_ACCESS_LOCAL_WRITE, 0, from, size);
 	note(name, started, repeats);
@@ -90,7 +97,7 @@ static void time_unmapping(const char *name, size_t count)
 		memory[i * stride] = 1;
 	for (size_t i = 0; i < count; i++)
 		regions[i] = add_region(memory + i * page, page, IBV_ACCESS_ON_DEMAND);
-	started = now_ns();
+	started = cpu_ns();
 	for (size_t i = 0; i < UNMAPS; i++)
 		munmap(memory + i * stride, page);
 	note(name, started, UNMAPS);
@@ -103,7 +110,7 @@ static void time_unmapping(const char *name, size_t count)
 static void time_registration(const char *name, size_t size, unsigned int access)
 {
 	char *memory = map(size);
-	uint64_t started = now_ns();
+	uint64_t started = cpu_ns();
 	struct region *region = add_region(memory, size, access);
 
 	note(name, started, 1);

@@ -40,6 +40,7 @@ static void touch_trap(void)
 	*(volatile char *)trap = 1;
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler): these are plain system calls, which POSIX does not list */
 static void repair(int number)
 {
 	stack_t stack;
@@ -50,6 +51,7 @@ static void repair(int number)
 	on_alternate_stack = stack.ss_flags & SS_ONSTACK;
 	mprotect(trap, PAGE, PROT_READ | PROT_WRITE);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void repair_with_info(int number, siginfo_t *info, void *context)
 {

@@ -254,6 +254,8 @@ static int attach_in(int folder_fd, const struct fabric_settings *settings)
 	struct inheritance inheritance = { .devices = 1, .profile = PROFILE_CURRENT };
 	int fd = sys_openat(folder_fd, STATE_FILE, O_RDWR | O_NOFOLLOW, 0);
 
+	if (fd < 0 && (errno == ELOOP || errno == EISDIR))
+		return damaged();
 	if (fd < 0 && errno != ENOENT)
 		return fabric_fail(errno, "cannot open %s/" STATE_FILE ": %m", folder);
 	if (fd >= 0) {

@@ -1,5 +1,6 @@
 #!/bin/bash
 # rtally run --report and --expect tell what a command and its children did, and nothing else.
+stage=(examples/verbs_counters)
 # shellcheck source=tests/support/sandbox.sh
 source "$(dirname "$0")/../support/sandbox.sh"
 
@@ -32,6 +33,14 @@ expect_equal "the JSON" '[1,0,null,"current",[true,true,true]]' \
 	"$(jq -c '[.version, .status, .signal, .profile, [.expectations[].holds]]' outer.json)"
 expect_status 0 rtally run cat /sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data
 expect_equal "sysfs agrees" "$(jq .counters.port_xmit_data outer.json)" "$out"
+
+expect_status 0 rtally run --report --report=flows.json --expect 'flow_packets == 10' \
+	-- "$build/examples/verbs_counters"
+expect_match "a flow in the text" '^mlx5_0 +10 +1000 +ether' "$err"
+expect_equal "a destroyed flow in the JSON" '[["verbs_counters",true,10,1000]]' \
+	"$(jq -c '[.flows[] | [.command, .destroyed, .packets, .bytes]]' flows.json)"
+expect_status 0 rtally run --expect 'flow_packets == 10' --expect 'raw_xmit_packets == 20' \
+	-- rtally run "$build/examples/verbs_counters"
 
 expect_status 0 rtally run --report=- -- true $'"odd\\\n\xff'
 expect_equal "a word of the command" $'"odd\\\n\uFFFD' "$(jq -r '.command[1]' <<<"$out")"

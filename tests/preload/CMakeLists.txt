@@ -1,3 +1,3 @@
 add_cmocka_tests(preload
-  LINK PkgConfig::IBVERBS Threads::Threads
+  LINK nic_layers PkgConfig::IBVERBS Threads::Threads
   LAUNCHER ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "interface.h"
@@ -28,7 +29,8 @@ static void names_and_indexes_agree(void **state)
 
 	for (; list[count].if_name; count++) {
 		assert_int_equal(if_nametoindex(list[count].if_name), list[count].if_index);
-		assert_string_equal(if_indextoname(list[count].if_index, name), list[count].if_name);
+		assert_string_equal(if_indextoname(list[count].if_index, name),
+				    list[count].if_name);
 	}
 	assert_string_equal(list[0].if_name, "lo");
 	assert_string_equal(list[count - 1].if_name, "rtally1");
@@ -53,7 +55,8 @@ static void addresses_follow_the_hosts(void **state)
 	freeifaddrs(list);
 
 	assert_int_equal(ioctl(fd, SIOCGIFCONF, &configuration), 0);
-	assert_string_equal(entries[configuration.ifc_len / sizeof(entries[0]) - 1].ifr_name, "rtally1");
+	assert_string_equal(entries[configuration.ifc_len / sizeof(entries[0]) - 1].ifr_name,
+			    "rtally1");
 	configuration.ifc_len = sizeof(entries[0]) + 1;
 	assert_int_equal(ioctl(fd, SIOCGIFCONF, &configuration), 0);
 	assert_int_equal(configuration.ifc_len, sizeof(entries[0]));
@@ -138,8 +141,10 @@ static void route_answers_keep_their_order(void **state)
 			struct ifinfomsg link;
 		} request = { { sizeof(request), RTM_GETLINK, NLM_F_REQUEST | NLM_F_ACK, i, 0 },
 			      { .ifi_index = if_nametoindex(names[i]) } };
+		const struct iovec pieces[] = { { &request.header, sizeof(request.header) },
+						{ &request.link, sizeof(request.link) } };
 
-		assert_int_equal(send(fd, &request, sizeof(request), 0), sizeof(request));
+		assert_int_equal(writev(fd, pieces, 2), sizeof(request));
 	}
 	for (uint32_t i = 0; i < 3; i++) {
 		assert_int_equal(next_type(fd, i), RTM_NEWLINK);
@@ -165,6 +170,28 @@ static void ordinary_sockets_can_use_the_address(void **state)
 	close(server);
 }
 
+static void datagrams_to_the_address_stay_on_loopback(void **state)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	struct sockaddr_in address = { .sin_family = AF_INET };
+	socklen_t size = sizeof(address);
+	char byte = 'x';
+	struct iovec piece = { &byte, 1 };
+	const struct msghdr message = { &address, size, .msg_iov = &piece, .msg_iovlen = 1 };
+
+	address.sin_addr.s_addr = inet_addr("127.19.0.1");
+	assert_int_equal(bind(fd, (struct sockaddr *)&address, size), 0);
+	assert_int_equal(getsockname(fd, (struct sockaddr *)&address, &size), 0);
+	address.sin_addr.s_addr = inet_addr("198.19.0.1");
+	assert_int_equal(sendmsg(fd, &message, 0), 1);
+	assert_int_equal(sendto(fd, &byte, 1, 0, (struct sockaddr *)&address, size), 1);
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 5000), 1);
+		assert_int_equal(readv(fd, &piece, 1), 1);
+	}
+	close(fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -174,6 +201,7 @@ int main(void)
 		cmocka_unit_test(ethtool_describes_the_link),
 		cmocka_unit_test(route_answers_keep_their_order),
 		cmocka_unit_test(ordinary_sockets_can_use_the_address),
+		cmocka_unit_test(datagrams_to_the_address_stay_on_loopback),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

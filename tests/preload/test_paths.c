@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include "interface.h"
+#include "nic/fabric/attach.h"
+#include "nic/fabric/device.h"
 #include "support/unit.h"
 
 #define DEVICE "/sys/class/infiniband/mlx5_1"
@@ -195,6 +197,42 @@ static void scandir_and_glob_see_the_devices(void **state)
 	globfree(&found);
 }
 
+/* nftw() and fts_read() change folder inside libc. */
+static void an_unseen_change_of_folder_adds_nothing(void **state)
+{
+	int home = open(".", O_PATH);
+	DIR *folder;
+
+	assert_int_equal(chdir("/"), 0);
+	assert_int_equal(access("sys/class/infiniband", F_OK), 0);
+	assert_int_equal(syscall(SYS_fchdir, home), 0);
+	folder = opendir(".");
+	assert_int_equal(count_named(folder, "sys"), 0);
+	closedir(folder);
+	close(home);
+}
+
+static void a_removed_device_vanishes(void **state)
+{
+	DIR *class = opendir("/sys/class/infiniband"), *ports = opendir(DEVICE "/ports");
+	int fd = open(MTU, O_RDONLY);
+	char text[16];
+
+	assert_int_equal(fabric_attach_named(), 0);
+	device_by_name("mlx5_1")->removed = true;
+	assert_int_equal(count_named(class, "mlx5_0"), 1);
+	assert_int_equal(count_named(class, "mlx5_1"), 0);
+	assert_int_equal(count_named(ports, "1"), 0);
+	assert_int_equal(access(FUNCTION "/infiniband/mlx5_1", F_OK), -1);
+	assert_int_equal(access("/dev/infiniband/uverbs1", F_OK), -1);
+	assert_int_equal(if_nametoindex("rtally1"), 0);
+	assert_int_equal(read(fd, text, sizeof(text)), -1);
+	assert_int_equal(errno, ENODEV);
+	close(fd);
+	closedir(ports);
+	closedir(class);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -205,6 +243,8 @@ int main(void)
 		cmocka_unit_test(relative_paths_start_from_any_folder),
 		cmocka_unit_test(listings_have_each_entry_once),
 		cmocka_unit_test(scandir_and_glob_see_the_devices),
+		cmocka_unit_test(an_unseen_change_of_folder_adds_nothing),
+		cmocka_unit_test(a_removed_device_vanishes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,7 +27,7 @@ struct file_ops {
 	/* The program is about to read from the start. */
 	int (*rewind)(struct file *file, int fd);
 
-	/* write, send and sendto arrive as sendmsg; read, recv and recvfrom as recvmsg. */
+	/* Every way of writing to a socket arrives as sendmsg, and of reading as recvmsg. */
 	int (*sendmsg)(struct file *file, int fd, const struct msghdr *message, int flags,
 		       size_t *done);
 	int (*recvmsg)(struct file *file, int fd, struct msghdr *message, int flags, size_t *done);

@@ -10,6 +10,9 @@
 #include "nic/preload/next.h"
 #include "nic/preload/result.h"
 
+/* What fortified programs call. */
+char *__getcwd_chk(char *buffer, size_t size, size_t room);
+
 typedef int entry_filter(const struct dirent *entry);
 typedef int entry_order(const struct dirent **first, const struct dirent **second);
 
@@ -142,4 +145,9 @@ WRAPPER char *getcwd(char *buffer, size_t size)
 	if (path)
 		sysfs_translate_cwd(path);
 	return path;
+}
+
+WRAPPER char *__getcwd_chk(char *buffer, size_t size, size_t room)
+{
+	return size > room ? NEXT(__getcwd_chk)(buffer, size, room) : getcwd(buffer, size);
 }

@@ -1,5 +1,6 @@
 /* Wrappers for sockets. */
 #include <linux/netlink.h>
+#include <sys/uio.h>
 
 #include "nic/abi/endpoints.h"
 #include "nic/abi/netdev/netdev.h"
@@ -35,7 +36,7 @@ WRAPPER int socket(int family, int type, int protocol)
 
 WRAPPER int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
-	struct sockaddr_in loopback;
+	struct sockaddr_storage loopback;
 	struct file_call call;
 
 	if (call_begin(&call, fd)) {
@@ -44,13 +45,13 @@ WRAPPER int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 		if (call_end(&call))
 			return (int)call_result(&call);
 	}
-	address.__sockaddr__ = netdev_divert(address.__sockaddr__, &size, &loopback);
+	address.__sockaddr__ = netdev_divert(address.__sockaddr__, size, &loopback);
 	return NEXT(bind)(fd, address, size);
 }
 
 WRAPPER int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 {
-	struct sockaddr_in loopback;
+	struct sockaddr_storage loopback;
 	struct file_call call;
 
 	if (call_begin(&call, fd)) {
@@ -59,7 +60,7 @@ WRAPPER int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
 		if (call_end(&call))
 			return (int)call_result(&call);
 	}
-	address.__sockaddr__ = netdev_divert(address.__sockaddr__, &size, &loopback);
+	address.__sockaddr__ = netdev_divert(address.__sockaddr__, size, &loopback);
 	return NEXT(connect)(fd, address, size);
 }
 
@@ -115,10 +116,18 @@ static bool serve_send(struct file_call *call, int fd, const struct msghdr *mess
 
 WRAPPER ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
+	struct sockaddr_storage loopback;
+	struct msghdr diverted;
 	struct file_call call;
 
-	return serve_send(&call, fd, message, flags) ? call_result(&call)
-						     : NEXT(sendmsg)(fd, message, flags);
+	if (serve_send(&call, fd, message, flags))
+		return call_result(&call);
+	if (!message || !message->msg_name)
+		return NEXT(sendmsg)(fd, message, flags);
+	diverted = *message;
+	diverted.msg_name =
+		(void *)netdev_divert(message->msg_name, message->msg_namelen, &loopback);
+	return NEXT(sendmsg)(fd, &diverted, flags);
 }
 
 WRAPPER ssize_t sendto(int fd, const void *buffer, size_t size, int flags,
@@ -131,19 +140,28 @@ WRAPPER ssize_t sendto(int fd, const void *buffer, size_t size, int flags,
 		.msg_iov = &piece,
 		.msg_iovlen = 1,
 	};
-	struct sockaddr_in loopback;
+	struct sockaddr_storage loopback;
 	const struct sockaddr *real;
 	struct file_call call;
 
 	if (serve_send(&call, fd, &message, flags))
 		return call_result(&call);
-	real = netdev_divert(destination.__sockaddr__, &destination_size, &loopback);
+	real = netdev_divert(destination.__sockaddr__, destination_size, &loopback);
 	return NEXT(sendto)(fd, buffer, size, flags, real, destination_size);
 }
 
 WRAPPER ssize_t send(int fd, const void *buffer, size_t size, int flags)
 {
 	return sendto(fd, buffer, size, flags, (struct sockaddr *)NULL, 0);
+}
+
+WRAPPER ssize_t writev(int fd, const struct iovec *pieces, int count)
+{
+	const struct msghdr message = { .msg_iov = (struct iovec *)pieces, .msg_iovlen = count };
+	struct file_call call;
+
+	return count > 0 && serve_send(&call, fd, &message, 0) ? call_result(&call)
+							       : NEXT(writev)(fd, pieces, count);
 }
 
 static bool serve_receive(struct file_call *call, int fd, struct msghdr *message, int flags)
@@ -163,6 +181,15 @@ WRAPPER ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 
 	return serve_receive(&call, fd, message, flags) ? call_result(&call)
 							: NEXT(recvmsg)(fd, message, flags);
+}
+
+WRAPPER ssize_t readv(int fd, const struct iovec *pieces, int count)
+{
+	struct msghdr message = { .msg_iov = (struct iovec *)pieces, .msg_iovlen = count };
+	struct file_call call;
+
+	return count > 0 && serve_receive(&call, fd, &message, 0) ? call_result(&call)
+								  : NEXT(readv)(fd, pieces, count);
 }
 
 WRAPPER ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG source,

@@ -190,6 +190,11 @@ WRAPPER char *realpath(const char *path, char *resolved)
 			: strdup(target.path);
 }
 
+WRAPPER char *canonicalize_file_name(const char *path)
+{
+	return realpath(path, NULL);
+}
+
 WRAPPER char *__realpath_chk(const char *path, char *resolved, size_t room)
 {
 	return room < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, room)

@@ -80,19 +80,33 @@ struct in_addr netdev_broadcast(const struct fabric_device *device)
 	return (struct in_addr){ device->ipv4.s_addr | ~netdev_netmask().s_addr };
 }
 
-const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t *size,
-				     struct sockaddr_in *loopback)
+/* Where a socket address has its IPv4 address, or 0 if it has none. */
+static size_t ipv4_offset(const struct sockaddr *address, socklen_t size)
 {
-	uint32_t host;
+	const struct sockaddr_in6 *ipv6 = (const void *)address;
 
-	if (!address || *size < sizeof(*loopback) || address->sa_family != AF_INET)
+	if (!address || size < sizeof(struct sockaddr_in))
+		return 0;
+	if (address->sa_family == AF_INET)
+		return offsetof(struct sockaddr_in, sin_addr);
+	if (address->sa_family == AF_INET6 && size >= sizeof(*ipv6) &&
+	    IN6_IS_ADDR_V4MAPPED(&ipv6->sin6_addr))
+		return offsetof(struct sockaddr_in6, sin6_addr.s6_addr32[3]);
+	return 0;
+}
+
+const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t size,
+				     struct sockaddr_storage *loopback)
+{
+	size_t offset = ipv4_offset(address, size);
+	uint32_t ipv4;
+
+	if (!offset || size > sizeof(*loopback))
 		return address;
-	memcpy(loopback, address, sizeof(*loopback));
-	host = ntohl(loopback->sin_addr.s_addr);
-	if (host - FIRST_IPV4_ADDRESS >= FABRIC_MAX_DEVICES || !fabric_named())
+	memcpy(&ipv4, (const char *)address + offset, sizeof(ipv4));
+	if (ntohl(ipv4) - FIRST_IPV4_ADDRESS >= FABRIC_MAX_DEVICES || !fabric_named())
 		return address;
-	loopback->sin_addr.s_addr =
-		htonl(IN_LOOPBACKNET << IN_CLASSA_NSHIFT | (host & IN_CLASSA_HOST));
-	*size = sizeof(*loopback);
+	memcpy(loopback, address, size);
+	((uint8_t *)loopback)[offset] = IN_LOOPBACKNET;
 	return (const struct sockaddr *)loopback;
 }

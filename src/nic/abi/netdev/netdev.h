@@ -37,8 +37,7 @@ int netdev_watch_route_socket(int fd);
 
 /*
  * The host does not have the interfaces' addresses, so ordinary sockets use loopback in their
- * place: 127.19.0.1 for 198.19.0.1. Returns `address`, or `loopback` after filling it in, and
- * shortens `size` to fit.
+ * place: 127.19.0.1 for 198.19.0.1. Returns `address`, or `loopback` after filling it in.
  */
-const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t *size,
-				     struct sockaddr_in *loopback);
+const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t size,
+				     struct sockaddr_storage *loopback);

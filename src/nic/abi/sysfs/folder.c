@@ -226,19 +226,18 @@ static __attribute__((noinline)) enum sysfs_base locate_cwd(char path[static SYS
 	return kind;
 }
 
-enum sysfs_base sysfs_locate(int fd, char path[static SYSFS_PATH_SIZE])
+enum sysfs_base sysfs_locate(int fd, const char *relative, char path[static SYSFS_PATH_SIZE])
 {
 	const struct folder *folder;
 	enum sysfs_base kind;
 	struct file *file;
 
+	/* What is remembered only rules paths out, since libc also changes folder unseen. */
 	if (fd == AT_FDCWD) {
-		if (likely(cwd == CWD_ELSEWHERE))
+		if (likely(cwd == CWD_ELSEWHERE) ||
+		    (cwd == CWD_ROOT && !sysfs_may_lead_in(relative)))
 			return BASE_ELSEWHERE;
-		if (cwd != CWD_ROOT)
-			return locate_cwd(path);
-		memcpy(path, "/", sizeof("/"));
-		return BASE_SHARED;
+		return locate_cwd(path);
 	}
 	file = get_folder(fd);
 	if (likely(!file))

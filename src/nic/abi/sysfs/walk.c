@@ -162,7 +162,7 @@ static __attribute__((noinline)) bool resolve(const char *base, bool stand_in, c
 	return emulated;
 }
 
-static bool may_lead_in_from_root(const char *path)
+bool sysfs_may_lead_in(const char *path)
 {
 	while (*path == '/')
 		path++;
@@ -174,15 +174,14 @@ static bool may_lead_in_from_root(const char *path)
 bool sysfs_find(int folder, const char **path, bool follow_link, struct sysfs_target *target)
 {
 	char base[SYSFS_PATH_SIZE];
-	enum sysfs_base kind = BASE_SHARED;
+	enum sysfs_base kind;
 
 	target->place.node = NULL;
 	if (!*path || !**path || walking)
 		return false;
-	base[0] = '\0';
-	if (**path != '/')
-		kind = sysfs_locate(folder, base);
-	if (kind == BASE_ELSEWHERE || ((!base[0] || !base[1]) && !may_lead_in_from_root(*path)))
-		return false;
-	return resolve(base, kind == BASE_STAND_IN, path, follow_link, target);
+	if (**path == '/')
+		return sysfs_may_lead_in(*path) && resolve("", false, path, follow_link, target);
+	kind = sysfs_locate(folder, *path, base);
+	return kind != BASE_ELSEWHERE &&
+	       resolve(base, kind == BASE_STAND_IN, path, follow_link, target);
 }

@@ -1,10 +1,10 @@
 /* Memory that goes away under a region, also during traffic. Runs with and without userfaultfd. */
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "regions/rig.h"
 
@@ -182,25 +182,59 @@ static void late_news_of_old_memory_spares_a_new_region(void **state)
 	assert_int_equal(failures, 0);
 }
 
+static void unmap_and_use_own_regions(void *parents_memory)
+{
+	char *memory;
+	struct ibv_mr *mr;
+
+	munmap(parents_memory, SIZE);
+	rig_open(NULL);
+	memory = map_at(NULL, SIZE);
+	mr = must_register(memory, SIZE, ALL_RIGHTS);
+	release(memory, SIZE);
+	assert_int_equal(write_to(mr, map_at(memory, SIZE), 1), IBV_WC_REM_ACCESS_ERR);
+}
+
 static void a_forked_child_neither_takes_nor_counts_its_parents_pages(void **state)
 {
 	char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
 	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
-	pid_t child = fork();
-	int status;
 
-	if (!child) {
-		munmap(memory, SIZE);
-		rig_open(state);
-		memory = map_at(NULL, SIZE);
-		mr = must_register(memory, SIZE, ALL_RIGHTS);
-		release(memory, SIZE);
-		_exit(write_to(mr, map_at(memory, SIZE), 1) != IBV_WC_REM_ACCESS_ERR);
-	}
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
+	expect_child_success(start_child(unmap_and_use_own_regions, memory));
 	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
 	expect_counts(0, 0, 0);
+}
+
+static void *churn_heap(void *argument)
+{
+	for (int round = 0; round < ROUNDS; round++) {
+		char *memory = malloc(SIZE);
+		struct ibv_mr *mr = must_register(memory, SIZE, both_kinds[round % 2]);
+
+		/* This discards pages with malloc's lock held, which a fork wants too. */
+		free(memory);
+		malloc_trim(0);
+		ibv_dereg_mr(mr);
+	}
+	return NULL;
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+static void trimming_the_heap_while_others_fork_does_not_deadlock(void **state)
+{
+	pthread_t threads[2];
+
+	/* So that the last region keeps going, and the NIC's thread with it. */
+	assert_int_equal(ibv_dereg_mr(rig.local_mr), 0);
+	for (size_t i = 0; i < 2; i++)
+		pthread_create(&threads[i], NULL, churn_heap, NULL);
+	for (int round = 0; round < ROUNDS / 5; round++)
+		expect_child_success(start_child(do_nothing, NULL));
+	for (size_t i = 0; i < 2; i++)
+		assert_int_equal(pthread_join(threads[i], NULL), 0);
 }
 
 static size_t count_mappings(void)
@@ -245,6 +279,7 @@ int main(void)
 		rig_test(memory_can_go_during_traffic),
 		rig_test(late_news_of_old_memory_spares_a_new_region),
 		rig_test(a_forked_child_neither_takes_nor_counts_its_parents_pages),
+		rig_test(trimming_the_heap_while_others_fork_does_not_deadlock),
 		rig_test(many_regions_take_few_mappings),
 	};
 

@@ -2,6 +2,8 @@
 #include <arpa/inet.h>
 #include <dirent.h>
 #include <infiniband/mlx5dv.h>
+#include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "verbs/fixture.h"
@@ -94,6 +96,51 @@ static void an_imported_context_shares_its_objects(void **state)
 	pair_close(&a, &b);
 }
 
+static void a_timestamp_converts_to_the_time_of_day(void **state)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = 1,
+		.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+	};
+	time_t before = time(NULL);
+	struct ibv_cq_ex *cq;
+	struct endpoint a, b;
+
+	endpoint_open(&a, 0);
+	endpoint_open(&b, 1);
+	cq = ibv_create_cq_ex(b.context, &attr);
+	assert_non_null(cq);
+	assert_int_equal(ibv_destroy_cq(b.cq), 0);
+	b.cq = ibv_cq_ex_to_cq(cq);
+	endpoint_add_qp(&a, IBV_QPT_RC);
+	endpoint_add_qp(&b, IBV_QPT_RC);
+	endpoints_connect(&a, &b);
+	post_receive(&b, 0, 8);
+	post_send(&a, 0, 8);
+	expect_completion(a.cq, IBV_WC_SUCCESS);
+
+	assert_int_equal(ibv_start_poll(cq, &(struct ibv_poll_cq_attr){ 0 }), 0);
+	assert_in_range(ibv_wc_read_completion_wallclock_ns(cq) / 1000000000, before - 1,
+			time(NULL) + 1);
+	ibv_end_poll(cq);
+	pair_close(&a, &b);
+}
+
+static void asking_for_contiguous_queues_does_no_harm(void **state)
+{
+	struct endpoint a, b;
+	struct ibv_cq *other;
+
+	setenv("MLX_CQ_ALLOC_TYPE", "PREFER_CONTIG", 1);
+	pair_open(&a, &b, IBV_QPT_RC);
+	other = ibv_create_cq(a.context, a.cq->cqe, NULL, NULL, 0);
+	unsetenv("MLX_CQ_ALLOC_TYPE");
+	expect_delivery(&a, &b);
+	assert_int_equal(ibv_poll_cq(other, 1, &(struct ibv_wc){ 0 }), 0);
+	assert_int_equal(ibv_destroy_cq(other), 0);
+	pair_close(&a, &b);
+}
+
 static int count_entries(const char *path)
 {
 	DIR *folder = opendir(path);
@@ -137,6 +184,8 @@ int main(void)
 		cmocka_unit_test(has_one_ethernet_port),
 		cmocka_unit_test(lists_four_gids),
 		cmocka_unit_test(an_imported_context_shares_its_objects),
+		cmocka_unit_test(a_timestamp_converts_to_the_time_of_day),
+		cmocka_unit_test(asking_for_contiguous_queues_does_no_harm),
 		cmocka_unit_test(closing_a_context_destroys_what_it_still_has),
 	};
 

@@ -213,6 +213,19 @@ static void checks_handles(void **state)
 	assert_int_equal(send_command(), EBUSY);
 }
 
+static void checks_descriptors(void **state)
+{
+	struct ib_uverbs_attr *channel;
+
+	begin(UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE);
+	channel = add(UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL, 0, host.context->async_fd);
+	assert_int_equal(send_command(), EBADF);
+	channel->data_s64 = -1;
+	assert_int_equal(send_command(), EBADF);
+	channel->data = UINT64_C(1) << 32;
+	assert_int_equal(send_command(), EINVAL);
+}
+
 static void objects_need_a_context_and_there_is_only_one(void **state)
 {
 	int fd = open("/dev/infiniband/uverbs0", O_RDWR);
@@ -349,6 +362,7 @@ int main(void)
 		cmocka_unit_test(flags_take_four_or_eight_bytes),
 		cmocka_unit_test(an_extensible_input_may_end_in_zeroes),
 		cmocka_unit_test(checks_handles),
+		cmocka_unit_test(checks_descriptors),
 		cmocka_unit_test(objects_need_a_context_and_there_is_only_one),
 		cmocka_unit_test(marks_outputs_and_takes_back_a_failed_object),
 		cmocka_unit_test(the_lowest_free_handle_goes_first),

@@ -26,6 +26,8 @@ struct file_ops {
 	int (*write)(struct file *file, const void *buffer, size_t size, size_t *done);
 	/* The program is about to read from the start. */
 	int (*rewind)(struct file *file, int fd);
+	/* The program is about to map the real descriptor. An error forbids it. */
+	int (*mmap)(struct file *file, off_t offset);
 
 	/* Every way of writing to a socket arrives as sendmsg, and of reading as recvmsg. */
 	int (*sendmsg)(struct file *file, int fd, const struct msghdr *message, int flags,

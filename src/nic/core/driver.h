@@ -168,7 +168,6 @@ struct ah {
 struct driver_ops {
 	enum rdma_driver_id id;
 	uint32_t abi_version;
-	uint64_t mappable_size; /* of the character device */
 
 	/* These need no context, and no lock. `udata` may be empty. */
 	int (*query_device)(const struct fabric_device *device,
@@ -176,6 +175,9 @@ struct driver_ops {
 	void (*query_port)(const struct fabric_device *device,
 			   struct ib_uverbs_query_port_resp *attr);
 
+	/* Lays out the empty file from which the program maps the character device. */
+	int (*prepare_mappings)(int fd);
+	bool (*is_mappable)(off_t offset); /* runs without the lock */
 	/* Checks a request for a context, and answers it. Without input it only answers. */
 	int (*describe_context)(const struct udata *udata);
 	/* While a context is started, this process is a member of the fabric. */

@@ -1,12 +1,56 @@
 /* Contexts and their doorbell pages, and the driver's answers for objects that have no queue. */
 #include <errno.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
-#include <unistd.h>
 
 #include "nic/mlx5/mlx5.h"
+#include "nic/util/clock.h"
 #include "nic/util/log.h"
+#include "nic/util/sys.h"
 
 #define QP_TABLE_SIZE (1 << 18)
+
+/* libmlx5 says what it wants to map in the bits of the page number above these. */
+#define PAGES_PER_COMMAND 256
+
+off_t mlx5_mapping_offset(enum mlx5_ib_mmap_cmd command, unsigned int page)
+{
+	return ((off_t)command * PAGES_PER_COMMAND + page) * sysconf(_SC_PAGESIZE);
+}
+
+/* Tells the program how to turn a completion's timestamp into the time of day. */
+static struct mlx5_ib_clock_info clock_info(void)
+{
+	struct timespec day;
+
+	clock_gettime(CLOCK_REALTIME, &day);
+	return (struct mlx5_ib_clock_info){
+		.nsec = day.tv_sec * SECOND + day.tv_nsec,
+		.cycles = now_ns(),
+		.mult = 1,
+		.mask = MLX5_TIMESTAMP_MASK,
+		.overflow_period = MLX5_TIMESTAMP_MASK / 2,
+	};
+}
+
+int mlx5_prepare_mappings(int fd)
+{
+	struct mlx5_ib_clock_info info = clock_info();
+	off_t offset = mlx5_mapping_offset(MLX5_IB_MMAP_CLOCK_INFO, MLX5_IB_CLOCK_INFO_V1);
+
+	if (ftruncate(fd, mlx5_mapping_offset(MLX5_IB_MMAP_DEVICE_MEM, PAGES_PER_COMMAND)) ||
+	    syscall(SYS_pwrite64, fd, &info, sizeof(info), offset) < 0)
+		return errno;
+	return 0;
+}
+
+/* Asked for "contiguous pages", libmlx5 would otherwise put all its queues in the same ones. */
+bool mlx5_is_mappable(off_t offset)
+{
+	off_t command = offset / mlx5_mapping_offset(1, 0);
+
+	return command == MLX5_IB_MMAP_REGULAR_PAGE || command == MLX5_IB_MMAP_CLOCK_INFO ||
+	       command == MLX5_IB_MMAP_DEVICE_MEM;
+}
 
 int mlx5_describe_context(const struct udata *udata)
 {
@@ -29,6 +73,7 @@ int mlx5_describe_context(const struct udata *udata)
 		.cmds_supp_uhw =
 			MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE | MLX5_USER_CMDS_SUPP_UHW_CREATE_AH,
 		.eth_min_inline = MLX5_USER_INLINE_MODE_NONE,
+		.clock_info_versions = 1 << MLX5_IB_CLOCK_INFO_V1,
 		.log_uar_size = __builtin_ctzl(sysconf(_SC_PAGESIZE)),
 		.num_uars_per_page = 1,
 	};
@@ -60,8 +105,8 @@ int mlx5_alloc_doorbell_page(struct doorbell_page *page, uint64_t type)
 {
 	if (type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_BF && type != MLX5_IB_UAPI_UAR_ALLOC_TYPE_NC)
 		return nic_refuse(EOPNOTSUPP, "there is no such type of UAR");
-	page->id = page->object.handle % MLX5_DOORBELL_PAGES;
-	page->offset = (uint64_t)page->id * MLX5_DOORBELL_STRIDE;
+	page->id = page->object.handle % PAGES_PER_COMMAND;
+	page->offset = mlx5_mapping_offset(MLX5_IB_MMAP_REGULAR_PAGE, page->id);
 	page->length = sysconf(_SC_PAGESIZE);
 	return 0;
 }

@@ -85,7 +85,7 @@ static const struct ib_uverbs_ex_query_device_resp capabilities = {
 	.max_wq_type_rq = MAX_OBJECTS,
 	.raw_packet_caps = IBV_RAW_PACKET_CAP_CVLAN_STRIPPING | IBV_RAW_PACKET_CAP_IP_CSUM,
 	.max_dm_size = MLX5_DM_SIZE,
-	.timestamp_mask = INT64_MAX,
+	.timestamp_mask = MLX5_TIMESTAMP_MASK,
 	.hca_core_clock = CLOCK_KHZ,
 	.cq_moderation_caps = { UINT16_MAX, MLX5_MAX_CQ_PERIOD_US },
 };

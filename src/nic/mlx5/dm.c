@@ -6,15 +6,12 @@
 #include <inttypes.h>
 
 #include "nic/mlx5/memory.h"
+#include "nic/mlx5/mlx5.h"
 #include "nic/util/log.h"
-
-/* libmlx5 maps page index 0xHHLL from page 0xHH08LL of the file. Index 0 is among the doorbells. */
-#define FIRST_PAGE_INDEX 0x100
-#define FIRST_FILE_PAGE 0x10800
 
 struct range mlx5_dm_area(void)
 {
-	uint64_t start = FIRST_FILE_PAGE * (uint64_t)getpagesize();
+	uint64_t start = mlx5_mapping_offset(MLX5_IB_MMAP_DEVICE_MEM, 0);
 
 	return (struct range){ start, start + MLX5_DM_SIZE + getpagesize() };
 }
@@ -24,11 +21,6 @@ static _Atomic uint64_t *pages_in_use(const struct dm *dm)
 	return (_Atomic uint64_t *)(dm->object.context->dm_area + MLX5_DM_SIZE);
 }
 
-static size_t first_page(const struct dm *dm)
-{
-	return dm->page_index - FIRST_PAGE_INDEX;
-}
-
 static size_t page_count(const struct dm *dm)
 {
 	return howmany(dm->length, getpagesize());
@@ -36,12 +28,12 @@ static size_t page_count(const struct dm *dm)
 
 static uint64_t page_bits(const struct dm *dm)
 {
-	return UINT64_MAX >> (64 - page_count(dm)) << first_page(dm);
+	return UINT64_MAX >> (64 - page_count(dm)) << dm->page_index;
 }
 
 void *mlx5_dm_bytes(const struct dm *dm)
 {
-	return dm->object.context->dm_area + first_page(dm) * getpagesize();
+	return dm->object.context->dm_area + dm->page_index * getpagesize();
 }
 
 static bool claim_pages(const struct dm *dm)
@@ -63,8 +55,7 @@ int mlx5_alloc_dm(struct dm *dm, uint32_t alignment_shift)
 	    alignment_shift > (uint32_t)__builtin_ctz(getpagesize()))
 		return nic_refuse(EINVAL, "no device memory has %" PRIu64 " bytes aligned to 2^%u",
 				  dm->length, alignment_shift);
-	for (dm->page_index = FIRST_PAGE_INDEX; first_page(dm) + page_count(dm) <= capacity;
-	     dm->page_index++) {
+	for (dm->page_index = 0; dm->page_index + page_count(dm) <= capacity; dm->page_index++) {
 		if (claim_pages(dm)) {
 			memset(mlx5_dm_bytes(dm), 0, dm->length);
 			return 0;

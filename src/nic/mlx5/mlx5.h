@@ -16,12 +16,9 @@
 #define MLX5_MAX_RECEIVE_WQE_SIZE 512
 #define MLX5_MAX_SGES 30
 #define MLX5_MAX_SRQ_SGES 31
+#define MLX5_TIMESTAMP_MASK INT64_MAX
 #define MLX5_MAX_CQ_PERIOD_US 4095
 #define MLX5_CQE_COMPRESSION_FORMATS (MLX5_IB_CQE_RES_FORMAT_HASH | MLX5_IB_CQE_RES_FORMAT_CSUM)
-
-/* Doorbell pages lie in the character device, which is sparse. 64 KiB suits every page size. */
-#define MLX5_DOORBELL_STRIDE 65536
-#define MLX5_DOORBELL_PAGES 1024
 
 struct mlx5_cq {
 	struct cq core;
@@ -124,6 +121,9 @@ void mlx5_fill_stat_entry_2019(const struct mr_record *mr, struct counter_values
 void mlx5_fill_res_entry(const struct mr_record *mr, struct driver_detail *detail);
 
 /* context.c */
+off_t mlx5_mapping_offset(enum mlx5_ib_mmap_cmd command, unsigned int page);
+int mlx5_prepare_mappings(int fd);
+bool mlx5_is_mappable(off_t offset);
 int mlx5_describe_context(const struct udata *udata);
 int mlx5_start_context(struct context *context);
 void mlx5_stop_context(struct context *context);

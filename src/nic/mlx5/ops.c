@@ -12,6 +12,8 @@ static const struct driver_ops current_ops = {
 	.query_device = mlx5_query_device,
 	.query_port = mlx5_query_port,
 
+	.prepare_mappings = mlx5_prepare_mappings,
+	.is_mappable = mlx5_is_mappable,
 	.describe_context = mlx5_describe_context,
 	.start_context = mlx5_start_context,
 	.stop_context = mlx5_stop_context,
@@ -79,9 +81,7 @@ static void make_profiles(void)
 {
 	for (size_t i = 0; i < PROFILE_COUNT; i++) {
 		profile_ops[i] = current_ops;
-		/* It depends on the page size, and lies beyond the doorbell pages. */
-		profile_ops[i].dm_area = mlx5_dm_area();
-		profile_ops[i].mappable_size = mlx5_dm_area().end;
+		profile_ops[i].dm_area = mlx5_dm_area(); /* it depends on the page size */
 	}
 	profile_ops[PROFILE_ODP_2019].fill_stat_entry = mlx5_fill_stat_entry_2019;
 	profile_ops[PROFILE_NO_COUNTERS].create_counters = NULL;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 
+#include "nic/preload/call.h"
 #include "nic/preload/next.h"
 #include "nic/util/mapping_observer.h"
 
@@ -69,11 +70,24 @@ WRAPPER int munmap(void *address, size_t size)
 	return result;
 }
 
+static bool is_forbidden(int fd, off_t offset)
+{
+	struct file_call call;
+
+	if (!call_begin(&call, fd))
+		return false;
+	if (call.ops->mmap)
+		call.error = call.ops->mmap(call.file, offset);
+	return call_end(&call);
+}
+
 WRAPPER void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
 	bool replaces = (flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE);
 	void *result;
 
+	if (!(flags & MAP_ANONYMOUS) && is_forbidden(fd, offset))
+		return MAP_FAILED;
 	if (!replaces || !begin(pages_at(address, size), PAGES_UNMAPPED))
 		return next_mmap()(address, size, protection, flags, fd, offset);
 	result = next_mmap()(address, size, protection, flags, fd, offset);

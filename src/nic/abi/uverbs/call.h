@@ -18,7 +18,7 @@ enum attribute_kind {
 	ATTR_CONSTANT,	    /* 8 bytes */
 	ATTR_FLAGS,	    /* 4 or 8 bytes */
 	ATTR_OUT,	    /* room for `min_size` to `size` bytes */
-	ATTR_FD,	    /* a descriptor of the program's */
+	ATTR_FD,	    /* the descriptor of an event queue of `type` */
 	ATTR_NEW_FD,	    /* set with call_return_fd() */
 	ATTR_OBJECT,	    /* the handle of an object of `type` */
 	ATTR_NEW_OBJECT,    /* gets the handle of the object that the handler publishes */
@@ -90,7 +90,10 @@ struct call {
 	int fault; /* the first failure to write an output */
 	uint32_t present;
 	struct ib_uverbs_attr *attributes[CALL_SLOTS];
-	struct object *objects[CALL_SLOTS];
+	union {
+		struct object *object;
+		struct event_queue *queue;
+	} found[CALL_SLOTS];
 };
 
 /* A short input stands in the attribute itself. */
@@ -125,7 +128,7 @@ static inline void *call_room(const struct call *call, uint16_t id)
 /* NULL if it is absent. */
 static inline void *call_object(const struct call *call, uint16_t id)
 {
-	return call_has(call, id) ? call->objects[call_slot(id)] : NULL;
+	return call_has(call, id) ? call->found[call_slot(id)].object : NULL;
 }
 
 /* An input where it lies, perhaps unaligned; NULL if it is absent. */
@@ -134,7 +137,7 @@ const void *call_data(const struct call *call, uint16_t id);
 /* Copies an input. What is absent or short reads as zeroes. */
 void call_input(const struct call *call, uint16_t id, void *to, size_t size);
 
-/* An input of 4 or 8 bytes, a constant or a descriptor; 0 if it is absent. */
+/* An input of 4 or 8 bytes, or a constant; 0 if it is absent. */
 uint64_t call_number(const struct call *call, uint16_t id);
 
 /* EINVAL if a flag is set that is not `known`. */
@@ -154,8 +157,16 @@ void *call_find(const struct call *call, uint16_t type, uint32_t handle, int *er
 /* The handler of UVERBS_METHOD_INVOKE_WRITE. */
 int call_invoke_write(struct call *call);
 
-/* The completion channel that an ATTR_FD names, or NULL if it is absent. EBADF: not a channel. */
-int call_channel(const struct call *call, uint16_t id, struct event_queue **queue);
+/* The queue behind a descriptor, if that is an object of `type`; else EBADF. */
+int event_file_find(int fd, uint16_t type, struct event_queue **queue);
+
+static inline struct event_queue *call_channel(const struct call *call, uint16_t id)
+{
+	return call_has(call, id) ? call->found[call_slot(id)].queue : NULL;
+}
 
 /* The queue that an optional ATTR_FD names for an object's events, or else the context's own. */
-int call_event_queue(const struct call *call, uint16_t id, struct event_queue **queue);
+static inline struct event_queue *call_event_queue(const struct call *call, uint16_t id)
+{
+	return call_has(call, id) ? call->found[call_slot(id)].queue : call->context->async_events;
+}

@@ -11,11 +11,13 @@ static const struct attribute create_attributes[] = {
 	{ UVERBS_ATTR_CREATE_CQ_HANDLE, ATTR_NEW_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_CQ },
 	{ UVERBS_ATTR_CREATE_CQ_CQE, ATTR_IN, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_CQ_USER_HANDLE, ATTR_IN, ATTR_REQUIRED, .size = 8 },
-	{ UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL, ATTR_FD, ATTR_OPTIONAL, .size = 0 },
+	{ UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL, ATTR_FD, ATTR_OPTIONAL,
+	  .type = UVERBS_OBJECT_COMP_CHANNEL },
 	{ UVERBS_ATTR_CREATE_CQ_COMP_VECTOR, ATTR_IN, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_CQ_FLAGS, ATTR_FLAGS, ATTR_OPTIONAL, .size = 0 },
 	{ UVERBS_ATTR_CREATE_CQ_RESP_CQE, ATTR_OUT, ATTR_REQUIRED, .size = 4 },
-	{ UVERBS_ATTR_CREATE_CQ_EVENT_FD, ATTR_FD, ATTR_OPTIONAL, .size = 0 },
+	{ UVERBS_ATTR_CREATE_CQ_EVENT_FD, ATTR_FD, ATTR_OPTIONAL,
+	  .type = UVERBS_OBJECT_ASYNC_EVENT },
 	{ 0 },
 };
 
@@ -24,14 +26,12 @@ static int create_cq(struct call *call)
 	struct cq_request request = {
 		.entries = call_number(call, UVERBS_ATTR_CREATE_CQ_CQE),
 		.user_handle = call_number(call, UVERBS_ATTR_CREATE_CQ_USER_HANDLE),
+		.events = call_event_queue(call, UVERBS_ATTR_CREATE_CQ_EVENT_FD),
+		.channel = call_channel(call, UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL),
 	};
 	struct cq *cq;
-	int error = call_channel(call, UVERBS_ATTR_CREATE_CQ_COMP_CHANNEL, &request.channel);
+	int error = call_flags(call, UVERBS_ATTR_CREATE_CQ_FLAGS, KNOWN_FLAGS, &request.flags);
 
-	if (!error)
-		error = call_event_queue(call, UVERBS_ATTR_CREATE_CQ_EVENT_FD, &request.events);
-	if (!error)
-		error = call_flags(call, UVERBS_ATTR_CREATE_CQ_FLAGS, KNOWN_FLAGS, &request.flags);
 	if (!error && call_number(call, UVERBS_ATTR_CREATE_CQ_COMP_VECTOR) >= COMPLETION_VECTORS)
 		error = EINVAL;
 	if (!error)

@@ -53,7 +53,7 @@ static bool has_unknown_tail(const struct attribute *spec, const struct ib_uverb
 static int take_handle(struct call *call, const struct attribute *spec,
 		       struct ib_uverbs_attr *attribute)
 {
-	struct object **object = &call->objects[call_slot(spec->id)];
+	struct object **object = &call->found[call_slot(spec->id)].object;
 	struct context *context = call->context;
 
 	if (spec->kind == ATTR_NEW_OBJECT) {
@@ -69,6 +69,13 @@ static int take_handle(struct call *call, const struct attribute *spec,
 	return object_find(context, spec->type, attribute->data, object);
 }
 
+static int take_descriptor(struct call *call, const struct attribute *spec, int64_t fd)
+{
+	if (fd != (int)fd)
+		return EINVAL;
+	return event_file_find(fd, spec->type, &call->found[call_slot(spec->id)].queue);
+}
+
 static int take_attribute(struct call *call, const struct attribute *spec,
 			  struct ib_uverbs_attr *attribute)
 {
@@ -81,6 +88,8 @@ static int take_attribute(struct call *call, const struct attribute *spec,
 		return EOPNOTSUPP;
 	if (check_size(spec, attribute->len) || attribute->attr_data.reserved)
 		return EINVAL;
+	if (spec->kind == ATTR_FD)
+		return take_descriptor(call, spec, attribute->data_s64);
 	return spec->kind >= ATTR_OBJECT ? take_handle(call, spec, attribute) : 0;
 }
 

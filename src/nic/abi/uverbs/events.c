@@ -3,7 +3,6 @@
 
 #include "nic/abi/descriptor.h"
 #include "nic/abi/uverbs/api.h"
-#include "nic/util/log.h"
 #include "nic/util/sys.h"
 
 static void release(struct file *file)
@@ -28,29 +27,17 @@ static int open_event_file(const struct call *call, enum event_queue_kind kind,
 	return error;
 }
 
-static int find_queue(const struct call *call, uint16_t id, enum event_queue_kind kind,
-		      struct event_queue **queue)
+int event_file_find(int fd, uint16_t type, struct event_queue **queue)
 {
-	int64_t fd = call_number(call, id);
-	struct file *file = fd == (int)fd ? descriptor_get(fd) : NULL;
+	enum event_queue_kind kind =
+		type == UVERBS_OBJECT_COMP_CHANNEL ? EVENT_QUEUE_COMPLETION : EVENT_QUEUE_ASYNC;
+	struct file *file = descriptor_get(fd);
 	bool fits = file && file->ops == &event_file_ops && event_queue_kind(file->data) == kind;
 
 	*queue = fits ? file->data : NULL;
 	if (file)
 		file_put(file);
-	return fits ? 0 : nic_refuse(EBADF, "descriptor %d is not for such events", (int)fd);
-}
-
-int call_channel(const struct call *call, uint16_t id, struct event_queue **queue)
-{
-	*queue = NULL;
-	return call_has(call, id) ? find_queue(call, id, EVENT_QUEUE_COMPLETION, queue) : 0;
-}
-
-int call_event_queue(const struct call *call, uint16_t id, struct event_queue **queue)
-{
-	*queue = call->context->async_events;
-	return call_has(call, id) ? find_queue(call, id, EVENT_QUEUE_ASYNC, queue) : 0;
+	return fits ? 0 : EBADF;
 }
 
 static const struct attribute alloc_attributes[] = {

@@ -23,6 +23,13 @@ static int uverbs_write(struct file *file, const void *buffer, size_t size, size
 	return EOPNOTSUPP;
 }
 
+static int uverbs_mmap(struct file *file, off_t offset)
+{
+	const struct context *context = file->data;
+
+	return context->ops->is_mappable(offset) ? FILE_PASS : EINVAL;
+}
+
 static void uverbs_release(struct file *file)
 {
 	context_close(file->data);
@@ -31,6 +38,7 @@ static void uverbs_release(struct file *file)
 static const struct file_ops uverbs_ops = {
 	.ioctl = uverbs_ioctl,
 	.write = uverbs_write,
+	.mmap = uverbs_mmap,
 	.release = uverbs_release,
 	.in_child = &uverbs_ops,
 };
@@ -43,9 +51,8 @@ static int install(struct context *context, int *fd)
 	*fd = memfd_create("uverbs", MFD_CLOEXEC);
 	if (*fd < 0)
 		return errno;
-	if (ftruncate(*fd, context->ops->mappable_size))
-		error = errno;
-	else
+	error = context->ops->prepare_mappings(*fd);
+	if (!error)
 		error = dm_map_area(context, *fd);
 	if (!error)
 		error = descriptor_install(*fd, &uverbs_ops, context);

@@ -31,7 +31,8 @@ static const struct attribute create_attributes[] = {
 	{ UVERBS_ATTR_CREATE_QP_TYPE, ATTR_CONSTANT, ATTR_REQUIRED, .size = 0 },
 	{ UVERBS_ATTR_CREATE_QP_FLAGS, ATTR_FLAGS, ATTR_OPTIONAL, .size = 0 },
 	{ UVERBS_ATTR_CREATE_QP_SOURCE_QPN, ATTR_IN, ATTR_OPTIONAL, .size = 4 },
-	{ UVERBS_ATTR_CREATE_QP_EVENT_FD, ATTR_FD, ATTR_OPTIONAL, .size = 0 },
+	{ UVERBS_ATTR_CREATE_QP_EVENT_FD, ATTR_FD, ATTR_OPTIONAL,
+	  .type = UVERBS_OBJECT_ASYNC_EVENT },
 	{ UVERBS_ATTR_CREATE_QP_RESP_CAP, ATTR_OUT, ATTR_REQUIRED, ATTR_ANY_SIZE,
 	  .min_size = sizeof(struct ib_uverbs_qp_cap) },
 	{ UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, ATTR_OUT, ATTR_REQUIRED, .size = 4 },
@@ -67,6 +68,7 @@ static int create_qp(struct call *call)
 		.srq = call_object(call, UVERBS_ATTR_CREATE_QP_SRQ_HANDLE),
 		.rwq_table = call_object(call, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE),
 		.user_handle = call_number(call, UVERBS_ATTR_CREATE_QP_USER_HANDLE),
+		.events = call_event_queue(call, UVERBS_ATTR_CREATE_QP_EVENT_FD),
 	};
 	struct qp *qp;
 	int error = check_type(type);
@@ -76,8 +78,6 @@ static int create_qp(struct call *call)
 		error = call_flags(call, UVERBS_ATTR_CREATE_QP_FLAGS, KNOWN_FLAGS, &request.flags);
 	if (!error && call_has(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN))
 		error = nic_refuse(EOPNOTSUPP, "a source QP number is for InfiniBand");
-	if (!error)
-		error = call_event_queue(call, UVERBS_ATTR_CREATE_QP_EVENT_FD, &request.events);
 	if (!error)
 		error = qp_create(call->context, &request, &call->udata, &qp);
 	if (error)

@@ -19,7 +19,8 @@ static const struct attribute create_attributes[] = {
 	{ UVERBS_ATTR_CREATE_SRQ_LIMIT, ATTR_IN, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_SRQ_MAX_NUM_TAGS, ATTR_IN, ATTR_OPTIONAL, .size = 4 },
 	{ UVERBS_ATTR_CREATE_SRQ_TYPE, ATTR_CONSTANT, ATTR_REQUIRED, .size = 0 },
-	{ UVERBS_ATTR_CREATE_SRQ_EVENT_FD, ATTR_FD, ATTR_OPTIONAL, .size = 0 },
+	{ UVERBS_ATTR_CREATE_SRQ_EVENT_FD, ATTR_FD, ATTR_OPTIONAL,
+	  .type = UVERBS_OBJECT_ASYNC_EVENT },
 	{ UVERBS_ATTR_CREATE_SRQ_RESP_MAX_WR, ATTR_OUT, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_SRQ_RESP_MAX_SGE, ATTR_OUT, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_SRQ_RESP_SRQ_NUM, ATTR_OUT, ATTR_OPTIONAL, .size = 4 },
@@ -34,9 +35,10 @@ static int create_srq(struct call *call)
 		.attr.max_wr = call_number(call, UVERBS_ATTR_CREATE_SRQ_MAX_WR),
 		.attr.max_sge = call_number(call, UVERBS_ATTR_CREATE_SRQ_MAX_SGE),
 		.user_handle = call_number(call, UVERBS_ATTR_CREATE_SRQ_USER_HANDLE),
+		.events = call_event_queue(call, UVERBS_ATTR_CREATE_SRQ_EVENT_FD),
 	};
 	struct srq *srq;
-	int error = call_event_queue(call, UVERBS_ATTR_CREATE_SRQ_EVENT_FD, &request.events);
+	int error;
 
 	if (type > IB_UVERBS_SRQT_TM)
 		return EINVAL;
@@ -48,8 +50,7 @@ static int create_srq(struct call *call)
 		if (!request.xrcd || !request.cq)
 			return ENOENT;
 	}
-	if (!error)
-		error = srq_create(call->context, &request, &call->udata, &srq);
+	error = srq_create(call->context, &request, &call->udata, &srq);
 	if (error)
 		return error;
 	call_output(call, UVERBS_ATTR_CREATE_SRQ_RESP_MAX_WR, &srq->attr.max_wr, sizeof(uint32_t));

@@ -18,7 +18,8 @@ static const struct attribute create_attributes[] = {
 	{ UVERBS_ATTR_CREATE_WQ_CQ_HANDLE, ATTR_OBJECT, ATTR_REQUIRED, .type = UVERBS_OBJECT_CQ },
 	{ UVERBS_ATTR_CREATE_WQ_USER_HANDLE, ATTR_IN, ATTR_REQUIRED, .size = 8 },
 	{ UVERBS_ATTR_CREATE_WQ_TYPE, ATTR_CONSTANT, ATTR_REQUIRED, .size = 0 },
-	{ UVERBS_ATTR_CREATE_WQ_EVENT_FD, ATTR_FD, ATTR_OPTIONAL, .size = 0 },
+	{ UVERBS_ATTR_CREATE_WQ_EVENT_FD, ATTR_FD, ATTR_OPTIONAL,
+	  .type = UVERBS_OBJECT_ASYNC_EVENT },
 	{ UVERBS_ATTR_CREATE_WQ_MAX_WR, ATTR_IN, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_WQ_MAX_SGE, ATTR_IN, ATTR_REQUIRED, .size = 4 },
 	{ UVERBS_ATTR_CREATE_WQ_FLAGS, ATTR_FLAGS, ATTR_REQUIRED, .size = 0 },
@@ -34,14 +35,13 @@ static int create_wq(struct call *call)
 		.pd = call_object(call, UVERBS_ATTR_CREATE_WQ_PD_HANDLE),
 		.cq = call_object(call, UVERBS_ATTR_CREATE_WQ_CQ_HANDLE),
 		.user_handle = call_number(call, UVERBS_ATTR_CREATE_WQ_USER_HANDLE),
+		.events = call_event_queue(call, UVERBS_ATTR_CREATE_WQ_EVENT_FD),
 	};
 	struct wq *wq;
 	int error = call_flags(call, UVERBS_ATTR_CREATE_WQ_FLAGS, KNOWN_FLAGS, &request.flags);
 
 	if (call_number(call, UVERBS_ATTR_CREATE_WQ_TYPE) != IB_UVERBS_WQT_RQ)
 		return nic_refuse(EINVAL, "a work queue can only be a receive queue");
-	if (!error)
-		error = call_event_queue(call, UVERBS_ATTR_CREATE_WQ_EVENT_FD, &request.events);
 	if (!error)
 		error = wq_create(&request, &call->udata, &wq);
 	if (error)

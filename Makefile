@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test test-kernel bench lint format clean
+.PHONY: all demo test test-kernel test-newest bench lint format clean
 
 all:
 	@scripts/install-packages build
@@ -28,6 +28,11 @@ bench:
 	@cmake -S . -B $(BUILD) -G Ninja -DRTALLY_BENCH=ON >/dev/null
 	@$(MAKE) --no-print-directory all
 	@bench/run $(BUILD) $(BENCH)
+
+# Runs the tests that use verbs again, on conda-forge's newest rdma-core. Needs micromamba.
+test-newest: all
+	@scripts/install-packages test
+	@tests/conformance/newest-rdma-core.sh $(BUILD)
 
 lint: all
 	@scripts/install-packages lint

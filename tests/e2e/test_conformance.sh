@@ -1,0 +1,26 @@
+#!/bin/bash
+# rdma-core's own test suite, as python3-pyverbs ships it.
+# It skips its tests of raw packet QPs unless it runs as root.
+needs_net_admin=1
+# shellcheck source=tests/support/sandbox.sh
+source "$(dirname "$0")/../support/sandbox.sh"
+
+suite=/usr/share/doc/rdma-core/tests
+listed_version=44
+least_generic_passes=125
+
+[[ -f $suite/run_tests.py ]] ||
+	fail "$suite is missing: install python3-pyverbs, with dpkg set to keep documentation"
+cp -r "$suite" tests
+gunzip --recursive tests
+
+rtally run -- /usr/bin/python3 "$source_root/tests/conformance/run_suite.py" \
+	tests "$source_root/tests/conformance/skipped.txt" | tee summary
+
+passes=$(sed -n 's/^passed: \([0-9]*\) generic.*/\1/p' summary)
+((passes >= least_generic_passes)) || fail "only $passes generic tests pass"
+
+# Another release has other tests, of which the list knows nothing.
+if [[ $(pkg-config --modversion libibverbs) == *.*.$listed_version.* ]]; then
+	expect_equal "skips that the list lacks" "" "$(grep '^newly skipped' summary)"
+fi

@@ -77,6 +77,24 @@ static void a_hundred_thousand_regions_are_listed_once_each(void **state)
 	free(regions);
 }
 
+static void a_dump_fills_the_room_that_its_reader_has_offered(void **state)
+{
+	const struct nlmsghdr *request =
+		make_request(COMMAND(RES_MR_GET), NLM_F_DUMP, FIELDS(FIELD(DEV_INDEX, 0)));
+	struct mnl_socket *socket = open_netlink();
+	char buffer[10001];
+	struct endpoint a;
+
+	endpoint_open(&a, 0);
+	for (int i = 0; i < 500; i++)
+		assert_non_null(ibv_reg_mr(a.pd, a.buffer, 1, 0));
+	assert_true(mnl_socket_sendto(socket, request, request->nlmsg_len) > 0);
+	assert_in_range(mnl_socket_recvfrom(socket, buffer, sizeof(buffer)), 4000, 4096);
+	assert_in_range(mnl_socket_recvfrom(socket, buffer, sizeof(buffer)), 9900, 10000);
+	mnl_socket_close(socket);
+	assert_int_equal(ibv_close_device(a.context), 0);
+}
+
 static void entries_too_long_for_a_message_are_continued(void **state)
 {
 	struct ibv_srq_init_attr queue = { .attr = { .max_wr = 1, .max_sge = 1 } };
@@ -123,6 +141,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_qp_is_fetched_by_number_and_port),
 		cmocka_unit_test(a_hundred_thousand_regions_are_listed_once_each),
+		cmocka_unit_test(a_dump_fills_the_room_that_its_reader_has_offered),
 		cmocka_unit_test(entries_too_long_for_a_message_are_continued),
 	};
 

@@ -6,13 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* iproute2 receives into one page. */
-#define REPLY_SIZE 4096
+/* Readers have a page. Only one that has offered more gets more, and only in a dump. */
+#define REPLY_PAGE 4096
+#define LARGEST_REPLY 32768
 
 struct reply {
-	uint32_t length;
+	uint32_t length, limit;
 	bool overflowed;
-	_Alignas(NLMSG_ALIGNTO) char bytes[REPLY_SIZE];
+	_Alignas(NLMSG_ALIGNTO) char bytes[LARGEST_REPLY];
 };
 
 /* A place in a reply: where a message or a nest starts, or where to go back to. */
@@ -26,7 +27,7 @@ static inline void reply_rewind(struct reply *reply, reply_mark mark)
 
 static inline uint32_t reply_room(const struct reply *reply)
 {
-	return reply->overflowed ? 0 : REPLY_SIZE - reply->length;
+	return reply->overflowed ? 0 : reply->limit - reply->length;
 }
 
 void reply_append(struct reply *reply, const void *bytes, size_t size);

@@ -27,6 +27,8 @@ struct nldev_socket {
 	bool lost_replies;     /* the program left too many unread */
 	struct nlmsghdr *dump; /* a copy of the request that is being answered */
 	struct dump_cursor cursor;
+	uint32_t largest_offer; /* of room to receive into */
+	struct reply reply;
 };
 
 static const struct sockaddr_nl kernel_address = { .nl_family = AF_NETLINK };
@@ -42,6 +44,12 @@ static void choose_port_id(struct nldev_socket *socket)
 
 	if (!socket->port_id)
 		socket->port_id = getpid() + (chosen++ << PORT_SEQUENCE_SHIFT);
+}
+
+static struct reply *reply_of_at_most(struct nldev_socket *socket, uint32_t limit)
+{
+	socket->reply.limit = limit;
+	return &socket->reply;
 }
 
 static bool deliver(struct nldev_socket *socket, const struct reply *reply)
@@ -60,17 +68,17 @@ static void continue_dump(struct nldev_socket *socket)
 {
 	struct nldev_request request = { .header = socket->dump };
 	struct dump_cursor cursor = socket->cursor;
-	struct reply reply;
-	int error = nldev_dump(&request, &cursor, &reply);
+	struct reply *reply = reply_of_at_most(socket, MAX(socket->largest_offer, REPLY_PAGE));
+	int error = nldev_dump(&request, &cursor, reply);
 
 	if (error) {
 		int32_t status = error == DUMP_FINISHED ? 0 : -error;
 
-		reply_begin(&reply, socket->dump, NLMSG_DONE, NLM_F_MULTI);
-		reply_append(&reply, &status, sizeof(status));
-		reply_end(&reply);
+		reply_begin(reply, socket->dump, NLMSG_DONE, NLM_F_MULTI);
+		reply_append(reply, &status, sizeof(status));
+		reply_end(reply);
 	}
-	if (!deliver(socket, &reply))
+	if (!deliver(socket, reply))
 		return;
 	socket->cursor = cursor;
 	if (error) {
@@ -98,19 +106,19 @@ static void acknowledge(struct nldev_socket *socket, const struct nldev_request 
 {
 	const struct nlmsghdr *header = request->header;
 	bool capped =
-		!error || has_option(socket, NETLINK_CAP_ACK) || header->nlmsg_len > REPLY_SIZE / 2;
+		!error || has_option(socket, NETLINK_CAP_ACK) || header->nlmsg_len > REPLY_PAGE / 2;
 	bool explained = request->explanation && has_option(socket, NETLINK_EXT_ACK);
+	struct reply *reply = reply_of_at_most(socket, REPLY_PAGE);
 	int32_t status = -error;
-	struct reply reply;
 
-	reply_begin(&reply, header, NLMSG_ERROR,
+	reply_begin(reply, header, NLMSG_ERROR,
 		    (capped ? NLM_F_CAPPED : 0) | (explained ? NLM_F_ACK_TLVS : 0));
-	reply_append(&reply, &status, sizeof(status));
-	reply_append(&reply, header, capped ? sizeof(*header) : header->nlmsg_len);
+	reply_append(reply, &status, sizeof(status));
+	reply_append(reply, header, capped ? sizeof(*header) : header->nlmsg_len);
 	if (explained)
-		reply_put_string(&reply, NLMSGERR_ATTR_MSG, request->explanation);
-	reply_end(&reply);
-	deliver_or_lose(socket, &reply);
+		reply_put_string(reply, NLMSGERR_ATTR_MSG, request->explanation);
+	reply_end(reply);
+	deliver_or_lose(socket, reply);
 }
 
 static void serve(struct nldev_socket *socket, const struct nlmsghdr *header)
@@ -118,7 +126,6 @@ static void serve(struct nldev_socket *socket, const struct nlmsghdr *header)
 	struct nldev_request request = { .header = header };
 	bool is_request =
 		(header->nlmsg_flags & NLM_F_REQUEST) && header->nlmsg_type >= NLMSG_MIN_TYPE;
-	struct reply reply;
 	int error = 0;
 
 	if (is_request && (header->nlmsg_flags & NLM_F_DUMP)) {
@@ -126,9 +133,11 @@ static void serve(struct nldev_socket *socket, const struct nlmsghdr *header)
 		if (!error)
 			return;
 	} else if (is_request) {
-		error = nldev_answer(&request, &reply);
+		struct reply *reply = reply_of_at_most(socket, REPLY_PAGE);
+
+		error = nldev_answer(&request, reply);
 		if (!error)
-			deliver_or_lose(socket, &reply);
+			deliver_or_lose(socket, reply);
 	}
 	if (error || (header->nlmsg_flags & NLM_F_ACK))
 		acknowledge(socket, &request, error);
@@ -232,6 +241,15 @@ static bool take_loss(struct nldev_socket *socket)
 	return lost;
 }
 
+static void note_offer(struct nldev_socket *socket, const struct msghdr *message)
+{
+	size_t room = 0;
+
+	for (size_t i = 0; i < message->msg_iovlen; i++)
+		room += MIN(message->msg_iov[i].iov_len, LARGEST_REPLY);
+	socket->largest_offer = MAX(socket->largest_offer, MIN(room, LARGEST_REPLY));
+}
+
 static int receive_reply(struct file *file, int fd, struct msghdr *message, int flags, size_t *done)
 {
 	struct nldev_socket *socket = file->data;
@@ -250,6 +268,7 @@ static int receive_reply(struct file *file, int fd, struct msghdr *message, int 
 		copy_address(message->msg_name, &message->msg_namelen, &kernel_address);
 
 	pthread_mutex_lock(&socket->lock);
+	note_offer(socket, message);
 	if (socket->dump && !(flags & MSG_PEEK))
 		continue_dump(socket);
 	pthread_mutex_unlock(&socket->lock);

@@ -20,8 +20,8 @@ static struct service {
 	struct guard guard;
 	bool running, watching;
 	uint32_t deliveries_seen;
-} service = { .users_guard = { PTHREAD_MUTEX_INITIALIZER },
-	      .guard = { PTHREAD_MUTEX_INITIALIZER } };
+} service = { .users_guard = { .mutex = PTHREAD_MUTEX_INITIALIZER },
+	      .guard = { .mutex = PTHREAD_MUTEX_INITIALIZER } };
 
 static void enter(struct guard *guard)
 {
@@ -133,8 +133,8 @@ static const struct driver_ops *driver(void)
 
 static void forget_parent(void)
 {
-	service = (struct service){ .users_guard = { PTHREAD_MUTEX_INITIALIZER },
-				    .guard = { PTHREAD_MUTEX_INITIALIZER } };
+	service = (struct service){ .users_guard = { .mutex = PTHREAD_MUTEX_INITIALIZER },
+				    .guard = { .mutex = PTHREAD_MUTEX_INITIALIZER } };
 	cm_forget_ids();
 }
 

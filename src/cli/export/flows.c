@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@
 #include "cli/message.h"
 
 struct counted_port {
-	char *device;
+	char device[NAME_MAX + 1];
 	struct ibv_context *context;
 	struct rtally_tally *tally;
 };
@@ -59,22 +60,20 @@ static int load_rules(struct flow_tallies *tallies, const char *path)
 static int start_port(struct flow_tallies *tallies, const struct rtally_record *record,
 		      unsigned int flags)
 {
-	struct counted_port port = { .device = strdup(device_of(record)) };
-	int err;
+	struct counted_port *port = &tallies->ports[tallies->port_count];
+	int err = rtally_device_open(device_of(record), &port->context);
 
-	if (!port.device)
-		return fail("out of memory");
-	err = rtally_device_open(port.device, &port.context);
 	if (!err) {
-		err = rtally_tally_start(port.context, number_of(record, RTALLY_NUMBER_PORT),
-					 tallies->rules, flags, &port.tally);
-		if (!err) {
-			tallies->ports[tallies->port_count++] = port;
-			return EXIT_SUCCESS;
-		}
-		rtally_device_close(port.context);
+		err = rtally_tally_start(port->context, number_of(record, RTALLY_NUMBER_PORT),
+					 tallies->rules, flags, &port->tally);
+		if (err)
+			rtally_device_close(port->context);
 	}
-	free(port.device);
+	if (!err) {
+		snprintf(port->device, sizeof(port->device), "%s", device_of(record));
+		tallies->port_count++;
+		return EXIT_SUCCESS;
+	}
 	if (err != ENOTSUP)
 		return fail("%s: %s", device_of(record), rtally_error());
 	warning("%s is left out of the flow metrics: %s", device_of(record), rtally_error());
@@ -122,7 +121,6 @@ void flow_tallies_stop(struct flow_tallies *tallies)
 	for (size_t i = 0; i < tallies->port_count; i++) {
 		rtally_tally_stop(tallies->ports[i].tally);
 		rtally_device_close(tallies->ports[i].context);
-		free(tallies->ports[i].device);
 	}
 	if (tallies->rules)
 		rtally_rules_destroy(tallies->rules);

@@ -4,44 +4,94 @@
  */
 #include "cli/stat/stat.h"
 
-#include <stdio_ext.h>
+#include <string.h>
 
 #include "cli/command.h"
-#include "cli/message.h"
 #include "cli/text.h"
 
 #define FORMAT_VERSION 1
 
-static void print_number(uint64_t number)
+/* Most of the output is pieces of a few bytes, for which stdio takes longer than reading did. */
+static struct {
+	char bytes[1 << 16];
+	size_t size;
+} pending;
+
+static void flush_pending(void)
+{
+	fwrite(pending.bytes, 1, pending.size, stdout);
+	pending.size = 0;
+}
+
+static inline void put(const char *bytes, size_t size)
+{
+	if (size > sizeof(pending.bytes) - pending.size)
+		flush_pending();
+	memcpy(pending.bytes + pending.size, bytes, size);
+	pending.size += size;
+}
+
+static inline void put_char(char character)
+{
+	put(&character, 1);
+}
+
+static void put_number(uint64_t number)
 {
 	char digits[20], *end = digits + sizeof(digits), *first = end;
 
 	do
 		*--first = '0' + number % 10;
 	while (number /= 10);
-	fwrite(first, 1, end - first, stdout);
+	put(first, end - first);
 }
 
-static void print_cell(struct cell cell)
+static void put_fraction(double value, int decimals)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "%.*f", decimals, value);
+	put(text, strlen(text));
+}
+
+/* For text that needs no escaping. */
+static void put_quoted(const char *text, size_t size)
+{
+	put_char('"');
+	put(text, size);
+	put_char('"');
+}
+
+static void put_string(const char *text)
+{
+	size_t size = 0;
+
+	while (text[size] >= ' ' && text[size] <= '~' && text[size] != '"' && text[size] != '\\')
+		size++;
+	if (!text[size] && size < sizeof(pending.bytes)) {
+		put_quoted(text, size);
+	} else {
+		flush_pending();
+		text_print_json(stdout, text);
+	}
+}
+
+/* One of our own keys, in an object that has a member already. */
+static void put_key(const char *key)
+{
+	put_char(',');
+	put_quoted(key, strlen(key));
+	put_char(':');
+}
+
+static void put_cell(struct cell cell)
 {
 	if (cell.type == CELL_TEXT)
-		text_print_json(stdout, cell.text);
+		put_string(cell.text);
 	else if (cell.type == CELL_NUMBER)
-		print_number(cell.number);
+		put_number(cell.number);
 	else
-		printf("%.3f", cell.rate);
-}
-
-static void print_member(bool *is_first, const char *key, struct cell cell)
-{
-	if (cell.type == CELL_ABSENT)
-		return;
-	if (!*is_first)
-		putchar(',');
-	*is_first = false;
-	text_print_json(stdout, key);
-	putchar(':');
-	print_cell(cell);
+		put_fraction(cell.rate, 3);
 }
 
 static struct cell value_of(const struct row *row, const char *name, uint64_t value)
@@ -69,62 +119,81 @@ static struct cell meaning_of(const struct row *row, const char *name, uint64_t 
 }
 
 /* An object with a member for each counter. */
-static void print_by_counter(const char *opening, const struct row *row,
-			     struct cell (*get)(const struct row *, const char *, uint64_t))
+static inline void put_by_counter(const char *key, const struct row *row,
+				  struct cell (*get)(const struct row *, const char *, uint64_t))
 {
 	bool is_first = true;
 	const char *name;
 	uint64_t value;
 
-	fputs(opening, stdout);
-	for (size_t i = 0; (name = rtally_record_counter(row->counts, i, &value)); i++)
-		print_member(&is_first, name, get(row, name, value));
-	putchar('}');
+	put_key(key);
+	put_char('{');
+	for (size_t i = 0; (name = rtally_record_counter(row->counts, i, &value)); i++) {
+		struct cell cell = get(row, name, value);
+
+		if (cell.type == CELL_ABSENT)
+			continue;
+		if (!is_first)
+			put_char(',');
+		is_first = false;
+		put_string(name);
+		put_char(':');
+		put_cell(cell);
+	}
+	put_char('}');
 }
 
-static void print_row(const struct row *row, const struct section *section,
-		      const struct stat_options *options)
-{
-	bool is_first = true;
+struct array {
+	const struct section *section;
+	const struct stat_options *options;
+	size_t length;
+};
 
-	putchar('{');
-	for (const struct column *column = section->columns; column->get; column++) {
-		if (column->key)
-			print_member(&is_first, column->key, column->get(row, column));
+static void put_row(const struct row *row, void *context)
+{
+	struct array *array = context;
+	const struct column *column = array->section->columns;
+
+	if (array->length++)
+		put_char(',');
+	/* The first column is the device, which every row has. */
+	put_char('{');
+	put_string(column->key);
+	put_char(':');
+	put_cell(column->get(row, column));
+	for (column++; column->get; column++) {
+		struct cell cell = column->key ? column->get(row, column) : (struct cell){ 0 };
+
+		if (cell.type != CELL_ABSENT) {
+			put_key(column->key);
+			put_cell(cell);
+		}
 	}
-	if (section->has_counters) {
-		print_by_counter(",\"counters\":{", row, value_of);
-		if (options->interval)
-			print_by_counter(",\"rates\":{", row, rate_of);
-		if (options->explain)
-			print_by_counter(",\"meanings\":{", row, meaning_of);
+	if (array->section->has_counters) {
+		put_by_counter("counters", row, value_of);
+		if (array->options->interval)
+			put_by_counter("rates", row, rate_of);
+		if (array->options->explain)
+			put_by_counter("meanings", row, meaning_of);
 	}
-	putchar('}');
+	put_char('}');
 }
 
 int print_json(const struct samples *samples, const struct stat_options *options)
 {
-	__fsetlocking(stdout, FSETLOCKING_BYCALLER);
 	printf("{\"version\":%d", FORMAT_VERSION);
-	if (options->interval)
-		printf(",\"seconds\":%.9f", samples_seconds(samples));
-	for (const struct section *section = options->subject->sections; section->key; section++) {
-		struct rows rows = { 0 };
-
-		rows_add_objects(&rows, samples, section->kind, options->pid);
-		if (rows.failed) {
-			free(rows.items);
-			return fail("out of memory");
-		}
-		printf(",\"%s\":[", section->key);
-		for (size_t i = 0; i < rows.count; i++) {
-			if (i)
-				putchar(',');
-			print_row(&rows.items[i], section, options);
-		}
-		putchar(']');
-		free(rows.items);
+	if (options->interval) {
+		put_key("seconds");
+		put_fraction(samples_seconds(samples), 9);
 	}
+	for (const struct section *section = options->subject->sections; section->key; section++) {
+		put_key(section->key);
+		put_char('[');
+		rows_visit(samples, section->kind, options->pid, put_row,
+			   &(struct array){ section, options, 0 });
+		put_char(']');
+	}
+	flush_pending();
 	puts("}");
 	return EXIT_SUCCESS;
 }

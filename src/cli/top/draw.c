@@ -136,25 +136,6 @@ static int column_width(const struct pane *pane, const struct column *column)
 	return (int)width;
 }
 
-/* Returns the room that is left on a line, which is negative if the columns do not fit. */
-static int measure(const struct pane *pane, bool with_minor, struct placement *placement)
-{
-	int room = COLS + GAP - 1;
-
-	placement->count = 0;
-	for (const struct column *column = pane->columns; column->get; column++) {
-		int width;
-
-		if (!(column->flags & IN_TOP) ||
-		    (column->flags & IS_MINOR && !with_minor && column != pane->order))
-			continue;
-		width = column_width(pane, column);
-		placement->columns[placement->count++] = (struct placed_column){ column, width, 0 };
-		room -= GAP + (column[1].get ? width : MIN(width, MIN_LAST_TEXT));
-	}
-	return room;
-}
-
 /* Packets are graphed only if no port counts bytes. */
 static bool wants_graph(const struct top *top, const struct column *column)
 {
@@ -165,15 +146,36 @@ static bool wants_graph(const struct top *top, const struct column *column)
 	return column->flags & HAS_GRAPH && has_bytes == ((column->flags & IS_BYTES) != 0);
 }
 
+/* Returns the room that is left on a line, which is negative if the columns do not fit. */
+static int measure(const struct top *top, const struct pane *pane, bool with_minor,
+		   struct placement *placement)
+{
+	int room = COLS + GAP - 1;
+
+	placement->count = 0;
+	for (const struct column *column = pane->columns; column->get; column++) {
+		int width;
+
+		if (!(column->flags & IN_TOP) ||
+		    (column->flags & IS_MINOR && !with_minor && column != pane->order &&
+		     !wants_graph(top, column)))
+			continue;
+		width = column_width(pane, column);
+		placement->columns[placement->count++] = (struct placed_column){ column, width, 0 };
+		room -= GAP + (column[1].get ? width : MIN(width, MIN_LAST_TEXT));
+	}
+	return room;
+}
+
 static void place_columns(const struct top *top, const struct pane *pane,
 			  struct placement *placement)
 {
-	int room = measure(pane, true, placement), graphs = 0;
+	int room = measure(top, pane, true, placement), graphs = 0;
 
 	for (size_t i = 0; i < placement->count; i++)
 		graphs += wants_graph(top, placement->columns[i].column);
 	if (room < graphs * (MIN_GRAPH + 1))
-		room = measure(pane, false, placement);
+		room = measure(top, pane, false, placement);
 	if (!graphs || room < graphs * (MIN_GRAPH + 1))
 		return;
 	for (size_t i = 0; i < placement->count; i++) {

@@ -106,14 +106,14 @@ void pane_sort(struct pane *pane)
 
 void pane_step_order(struct pane *pane, int step)
 {
-	size_t count = 0, index = pane->order - pane->columns;
+	ptrdiff_t index = pane->order - pane->columns + step;
 
-	while (pane->columns[count].get)
-		count++;
-	do
-		index = (index + (step > 0 ? 1 : count - 1)) % MAX(count, 1);
-	while (!(pane->columns[index].flags & IN_TOP));
-	pane->order = &pane->columns[index];
+	for (; index >= 0 && pane->columns[index].get; index += step) {
+		if (pane->columns[index].flags & IN_TOP) {
+			pane->order = &pane->columns[index];
+			break;
+		}
+	}
 	pane->reversed = false;
 	pane->scroll = 0;
 	pane_sort(pane);

@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
-static void add_row(struct rows *rows, const struct row *row)
+static void add_row(const struct row *row, void *context)
 {
+	struct rows *rows = context;
+
 	if (rows->count == rows->capacity) {
 		size_t capacity = 2 * rows->capacity + 64;
 		struct row *items = reallocarray(rows->items, capacity, sizeof(*items));
@@ -40,8 +42,8 @@ static bool serves(const struct rtally_snapshot *snapshot, const struct rtally_r
 	return false;
 }
 
-static void add_records(struct rows *rows, const struct samples *samples, enum rtally_kind kind,
-			uint32_t pid)
+static void visit_records(const struct samples *samples, enum rtally_kind kind, uint32_t pid,
+			  row_fn *visit, void *context)
 {
 	const struct rtally_snapshot *now = samples->now.snapshot;
 	const struct rtally_snapshot *before = samples->before.snapshot;
@@ -55,11 +57,11 @@ static void add_records(struct rows *rows, const struct samples *samples, enum r
 		row.counts = kind == RTALLY_KIND_QP ? rtally_record_qp_set(row.record) : row.record;
 		row.counts_before =
 			before && row.counts ? rtally_snapshot_find(before, row.counts) : NULL;
-		add_row(rows, &row);
+		visit(&row, context);
 	}
 }
 
-static void add_flows(struct rows *rows, const struct samples *samples, uint32_t pid)
+static void visit_flows(const struct samples *samples, uint32_t pid, row_fn *visit, void *context)
 {
 	struct row row = { .seconds = samples_seconds(samples) };
 
@@ -67,17 +69,23 @@ static void add_flows(struct rows *rows, const struct samples *samples, uint32_t
 		row.flow = &samples->now.flows.items[i];
 		row.flow_before = flows_find(&samples->before.flows, row.flow);
 		if (!pid || row.flow->pid == pid)
-			add_row(rows, &row);
+			visit(&row, context);
 	}
+}
+
+void rows_visit(const struct samples *samples, unsigned int kind, uint32_t pid, row_fn *visit,
+		void *context)
+{
+	if (kind == KIND_FLOW)
+		visit_flows(samples, pid, visit, context);
+	else
+		visit_records(samples, kind, pid, visit, context);
 }
 
 void rows_add_objects(struct rows *rows, const struct samples *samples, unsigned int kind,
 		      uint32_t pid)
 {
-	if (kind == KIND_FLOW)
-		add_flows(rows, samples, pid);
-	else
-		add_records(rows, samples, kind, pid);
+	rows_visit(samples, kind, pid, add_row, rows);
 }
 
 static bool is_chosen(enum counter_choice choice, const char *name, uint64_t value)
@@ -93,14 +101,14 @@ void rows_add_counters(struct rows *rows, const struct samples *samples, unsigne
 	struct rows objects = { 0 };
 	uint64_t value;
 
-	add_records(&objects, samples, kind, pid);
+	rows_add_objects(&objects, samples, kind, pid);
 	for (size_t i = 0; i < objects.count; i++) {
 		struct row row = objects.items[i];
 
 		for (size_t n = 0; (row.counter = rtally_record_counter(row.counts, n, &value));
 		     n++) {
 			if (is_chosen(choice, row.counter, value))
-				add_row(rows, &row);
+				add_row(&row, rows);
 		}
 	}
 	rows->failed |= objects.failed;

@@ -29,7 +29,13 @@ enum counter_choice {
 	COUNTERS_ERRORS, /* those that are not zero */
 };
 
-/* Adds a row for each object of one kind, KIND_FLOW included. A `pid` of 0 takes everyone's. */
+typedef void row_fn(const struct row *row, void *context);
+
+/* Visits a row for each object of one kind, KIND_FLOW included. A `pid` of 0 takes everyone's. */
+void rows_visit(const struct samples *samples, unsigned int kind, uint32_t pid, row_fn *visit,
+		void *context);
+
+/* Adds those rows. */
 void rows_add_objects(struct rows *rows, const struct samples *samples, unsigned int kind,
 		      uint32_t pid);
 

@@ -30,6 +30,7 @@ struct dump {
 	const struct listing *listing;
 	size_t first_qp; /* of this device */
 	size_t first_mr;
+	size_t next_mr;		       /* whose counters should come next */
 	struct rtally_record previous; /* the last one with counters */
 };
 
@@ -200,10 +201,15 @@ static void read_mr(struct dump *dump, struct attributes entry)
 static void read_mr_counters(struct dump *dump, struct attributes entry)
 {
 	struct rtally_record key = identify(dump, RTALLY_KIND_MR, entry, RDMA_NLDEV_ATTR_RES_MRN);
-	struct rtally_record *mr = snapshot_search(dump->scan->snapshot, dump->first_mr, &key);
+	struct rtally_record *mr = snapshot_search(key.snapshot, dump->next_mr, &key);
 
-	if (mr && !mr->counter_count)
-		copy_counters(dump, mr, entry);
+	/* Both dumps are in the order of ids, unless something has changed in between. */
+	if (!mr)
+		mr = snapshot_search(key.snapshot, dump->first_mr, &key);
+	if (!mr || mr->counter_count)
+		return;
+	dump->next_mr = mr + 1 - rtally_snapshot_record(key.snapshot, RTALLY_KIND_MR, 0);
+	copy_counters(dump, mr, entry);
 }
 
 /* In this order, because the statistics complete the records of the listing before them. */

@@ -2,6 +2,7 @@
 #include "lib/stats/nldev.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,8 +10,11 @@
 static const struct nlattr *take_attribute(struct attributes *attributes)
 {
 	const struct nlattr *attribute = (const struct nlattr *)attributes->start;
+	ptrdiff_t room = attributes->end - attributes->start;
 
-	if (!attribute || !mnl_attr_ok(attribute, attributes->end - attributes->start))
+	/* As mnl_attr_ok() does, without a call for each of a dump's millions. */
+	if (!attribute || room < (ptrdiff_t)sizeof(*attribute) ||
+	    attribute->nla_len < sizeof(*attribute) || attribute->nla_len > room)
 		return NULL;
 	attributes->start += MNL_ALIGN(attribute->nla_len);
 	return attribute;
@@ -170,7 +174,7 @@ static int connect_and_list(struct nldev *nldev)
 	return err ? err : listing.err;
 }
 
-int nldev_open(struct nldev **nldev)
+int nldev_connect(struct nldev **nldev)
 {
 	int err;
 

@@ -29,7 +29,7 @@ struct attributes {
 typedef void nldev_reply_fn(struct attributes reply, void *context);
 
 /* Connects, and learns the devices' indexes. */
-int nldev_open(struct nldev **nldev);
+int nldev_connect(struct nldev **nldev);
 void nldev_close(struct nldev *nldev);
 
 int nldev_find_device(const struct nldev *nldev, const char *name, uint32_t *index);

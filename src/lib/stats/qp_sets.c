@@ -50,7 +50,7 @@ static int apply(const char *device, uint32_t port, const struct change *change,
 	struct nlmsghdr *request;
 	struct nldev *nldev;
 	uint32_t index;
-	int err = nldev_open(&nldev);
+	int err = nldev_connect(&nldev);
 
 	/* RDMA netlink comes with the first driver. */
 	if (err == EPROTONOSUPPORT)

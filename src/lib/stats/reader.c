@@ -115,7 +115,7 @@ static void scan_devices(struct scan *scan, const struct rtally_reader *reader)
 	if (err && err != ENOENT)
 		complain(scan, ALL_KINDS, reader->class_folder, err);
 	if (devices.count && reader->uses_netlink) {
-		err = nldev_open(&scan->nldev);
+		err = nldev_connect(&scan->nldev);
 		if (err && scan->kinds & NETLINK_KINDS)
 			complain(scan, NETLINK_KINDS,
 				 "QPs and regions cannot be listed without RDMA netlink", err);

@@ -5,10 +5,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
-static void append(struct rtally_snapshot *snapshot, struct vector *vector, const void *item,
-		   size_t size)
+#define HUGE_PAGE (2U << 20)
+
+/* A fifth of the time for 100,000 regions would go on faulting in small pages. Only a hint. */
+static void prefer_huge_pages(void *items, size_t size)
+{
+	size_t offset = (uintptr_t)items % (size_t)getpagesize();
+
+	if (size >= HUGE_PAGE)
+		madvise((char *)items - offset, offset + size, MADV_HUGEPAGE);
+}
+
+static inline void append(struct rtally_snapshot *snapshot, struct vector *vector, const void *item,
+			  size_t size)
 {
 	if (vector->count == vector->capacity) {
 		size_t capacity = vector->capacity ? 2 * vector->capacity : 16;
@@ -18,6 +31,7 @@ static void append(struct rtally_snapshot *snapshot, struct vector *vector, cons
 			snapshot->out_of_memory = true;
 			return;
 		}
+		prefer_huge_pages(items, capacity * size);
 		vector->items = items;
 		vector->capacity = capacity;
 	}
@@ -50,11 +64,11 @@ void rtally_snapshot_destroy(struct rtally_snapshot *snapshot)
 {
 	if (!snapshot)
 		return;
-	for (size_t i = 0; i < snapshot->strings.count; i++)
-		free(((char **)snapshot->strings.items)[i]);
+	for (size_t i = 0; i < snapshot->blocks.count; i++)
+		free(((void **)snapshot->blocks.items)[i]);
 	for (size_t i = 0; i < KIND_COUNT; i++)
 		free(snapshot->records[i].items);
-	free(snapshot->strings.items);
+	free(snapshot->blocks.items);
 	free(snapshot->problems.items);
 	free(snapshot->counters.items);
 	free(snapshot);
@@ -80,26 +94,31 @@ void snapshot_rewind(struct rtally_snapshot *snapshot, const struct snapshot_mar
 	snapshot->incomplete_kinds = mark->incomplete_kinds;
 }
 
+/* Takes over a block from malloc(). Gives it back, or NULL if there is no memory. */
+static void *keep(struct rtally_snapshot *snapshot, void *block)
+{
+	size_t count = snapshot->blocks.count;
+
+	if (block)
+		append(snapshot, &snapshot->blocks, &block, sizeof(block));
+	if (snapshot->blocks.count > count)
+		return block;
+	snapshot->out_of_memory = true;
+	free(block);
+	return NULL;
+}
+
 const char *snapshot_string(struct rtally_snapshot *snapshot, const char *format, ...)
 {
-	size_t count = snapshot->strings.count;
 	va_list arguments;
 	char *string;
-	int length;
 
 	va_start(arguments, format);
-	length = vasprintf(&string, format, arguments);
+	if (vasprintf(&string, format, arguments) < 0)
+		string = NULL;
 	va_end(arguments);
-	if (length < 0) {
-		snapshot->out_of_memory = true;
-		return "";
-	}
-	append(snapshot, &snapshot->strings, &string, sizeof(string));
-	if (snapshot->strings.count == count) {
-		free(string);
-		return "";
-	}
-	return string;
+	string = keep(snapshot, string);
+	return string ? string : "";
 }
 
 void snapshot_add_problem(struct rtally_snapshot *snapshot, unsigned int lost_kinds,
@@ -164,6 +183,8 @@ struct rtally_record *snapshot_search(const struct rtally_snapshot *snapshot, si
 
 	if (first >= vector->count)
 		return NULL;
+	if (!compare_records(key, &records[first]))
+		return &records[first];
 	return bsearch(key, records + first, vector->count - first, sizeof(*key), compare_records);
 }
 
@@ -221,10 +242,26 @@ struct rtally_record record_start(const struct rtally_snapshot *snapshot, enum r
 	};
 }
 
+void record_set_text(struct rtally_snapshot *snapshot, struct rtally_record *record,
+		     enum rtally_text field, const char *text)
+{
+	if ((int)field < COMMON_TEXT_COUNT) {
+		record->texts[field] = text;
+		return;
+	}
+	if (!record->port_texts)
+		record->port_texts = keep(snapshot, calloc(TEXT_COUNT, sizeof(text)));
+	if (record->port_texts)
+		record->port_texts[field] = text;
+}
+
 void record_set(struct rtally_record *record, enum rtally_number field, uint64_t value)
 {
 	record->known_numbers |= 1U << field;
-	record->numbers[field] = value;
+	if (field == RTALLY_NUMBER_LENGTH)
+		record->length = value;
+	else
+		record->numbers[field] = value;
 }
 
 void record_add_counter(struct rtally_snapshot *snapshot, struct rtally_record *record,
@@ -243,13 +280,16 @@ bool rtally_record_number(const struct rtally_record *record, enum rtally_number
 {
 	if ((unsigned int)field >= NUMBER_COUNT || !(record->known_numbers & 1U << field))
 		return false;
-	*value = record->numbers[field];
+	*value = field == RTALLY_NUMBER_LENGTH ? record->length : record->numbers[field];
 	return true;
 }
 
 const char *rtally_record_text(const struct rtally_record *record, enum rtally_text field)
 {
-	return (unsigned int)field < TEXT_COUNT ? record->texts[field] : NULL;
+	if ((unsigned int)field < COMMON_TEXT_COUNT)
+		return record->texts[field];
+	return (unsigned int)field < TEXT_COUNT && record->port_texts ? record->port_texts[field]
+								      : NULL;
 }
 
 const struct rtally_record *rtally_record_qp_set(const struct rtally_record *qp)
@@ -257,8 +297,9 @@ const struct rtally_record *rtally_record_qp_set(const struct rtally_record *qp)
 	struct rtally_record key =
 		record_start(qp->snapshot, RTALLY_KIND_QP_SET, qp->texts[RTALLY_TEXT_DEVICE]);
 
-	if (!rtally_record_number(qp, RTALLY_NUMBER_QP_SET, &key.numbers[RTALLY_NUMBER_ID]))
+	if (!(qp->known_numbers & 1U << RTALLY_NUMBER_QP_SET))
 		return NULL;
+	key.numbers[RTALLY_NUMBER_ID] = qp->numbers[RTALLY_NUMBER_QP_SET];
 	key.numbers[RTALLY_NUMBER_PORT] = qp->set_port;
 	return snapshot_search(qp->snapshot, 0, &key);
 }

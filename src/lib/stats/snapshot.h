@@ -6,6 +6,7 @@
 enum {
 	KIND_COUNT = 5,
 	NUMBER_COUNT = RTALLY_NUMBER_LIFESPAN_MS + 1,
+	COMMON_TEXT_COUNT = RTALLY_TEXT_MODE + 1,
 	TEXT_COUNT = RTALLY_TEXT_PARENT + 1,
 };
 
@@ -17,10 +18,12 @@ struct counter {
 struct rtally_record {
 	const struct rtally_snapshot *snapshot;
 	enum rtally_kind kind;
-	unsigned int known_numbers; /* a bit for each */
-	uint64_t numbers[NUMBER_COUNT];
-	const char *texts[TEXT_COUNT];
-	uint64_t set_port; /* of a bound QP, which may have none of its own yet */
+	unsigned int known_numbers;	/* a bit for each */
+	uint32_t numbers[NUMBER_COUNT]; /* as wide as the kernel's, but for the length */
+	uint64_t length;
+	const char *texts[COMMON_TEXT_COUNT];
+	const char **port_texts; /* TEXT_COUNT of them, or NULL: regions are many, and have none */
+	uint32_t set_port;	 /* of a bound QP, which may have none of its own yet */
 	/* A run of the snapshot's counters. */
 	size_t first_counter;
 	size_t counter_count;
@@ -38,7 +41,7 @@ struct rtally_snapshot {
 	struct vector records[KIND_COUNT];
 	struct vector counters;
 	struct vector problems;
-	struct vector strings;
+	struct vector blocks; /* of memory, to free */
 	unsigned int incomplete_kinds;
 	bool out_of_memory;
 };
@@ -67,12 +70,17 @@ void snapshot_add_record(struct rtally_snapshot *snapshot, const struct rtally_r
 /* Orders the records from `first` on, which are one device's, and drops repeated ones. */
 void snapshot_sort(struct rtally_snapshot *snapshot, enum rtally_kind kind, size_t first);
 
-/* Looks among the ordered records from `first` on for one with the key's device, id and port. */
+/*
+ * Looks among the ordered records from `first` on for one with the key's device, id and port. It is
+ * quickest if that is the first.
+ */
 struct rtally_record *snapshot_search(const struct rtally_snapshot *snapshot, size_t first,
 				      const struct rtally_record *key);
 
 struct rtally_record record_start(const struct rtally_snapshot *snapshot, enum rtally_kind kind,
 				  const char *device);
+void record_set_text(struct rtally_snapshot *snapshot, struct rtally_record *record,
+		     enum rtally_text field, const char *text);
 void record_set(struct rtally_record *record, enum rtally_number field, uint64_t value);
 
 /* A record's counters are added in one go, with no other record's in between. */

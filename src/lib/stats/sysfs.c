@@ -133,22 +133,35 @@ static const char *port_netdev(struct scan *scan, unsigned int port)
 	return netdev;
 }
 
+static void describe_port(struct scan *scan, const struct rtally_record *device,
+			  unsigned int number, struct rtally_record *port)
+{
+	const char *rate = port_text(scan, number, "rate");
+	const char *texts[TEXT_COUNT] = {
+		[RTALLY_TEXT_STATE] = port_state(scan, number, "state"),
+		[RTALLY_TEXT_PHYSICAL_STATE] = port_state(scan, number, "phys_state"),
+		[RTALLY_TEXT_LINK_LAYER] = port_text(scan, number, "link_layer"),
+		[RTALLY_TEXT_LINK_SPEED] = rate,
+		[RTALLY_TEXT_LINK_WIDTH] = port_width(scan, rate),
+		[RTALLY_TEXT_NETDEV] = port_netdev(scan, number),
+		[RTALLY_TEXT_PCI_ADDRESS] = rtally_record_text(device, RTALLY_TEXT_PCI_ADDRESS),
+		[RTALLY_TEXT_PARENT] = rtally_record_text(device, RTALLY_TEXT_PARENT),
+	};
+
+	record_set(port, RTALLY_NUMBER_PORT, number);
+	for (size_t field = 0; field < TEXT_COUNT; field++) {
+		if (texts[field])
+			record_set_text(scan->snapshot, port, field, texts[field]);
+	}
+}
+
 static void read_port(struct scan *scan, const struct rtally_record *device, unsigned int number)
 {
 	struct rtally_record port = record_start(scan->snapshot, RTALLY_KIND_PORT, scan->device);
-	const char **texts = port.texts;
 	char path[64], text[TEXT_SIZE];
 	uint64_t lifespan;
 
-	record_set(&port, RTALLY_NUMBER_PORT, number);
-	texts[RTALLY_TEXT_STATE] = port_state(scan, number, "state");
-	texts[RTALLY_TEXT_PHYSICAL_STATE] = port_state(scan, number, "phys_state");
-	texts[RTALLY_TEXT_LINK_LAYER] = port_text(scan, number, "link_layer");
-	texts[RTALLY_TEXT_LINK_SPEED] = port_text(scan, number, "rate");
-	texts[RTALLY_TEXT_LINK_WIDTH] = port_width(scan, texts[RTALLY_TEXT_LINK_SPEED]);
-	texts[RTALLY_TEXT_NETDEV] = port_netdev(scan, number);
-	texts[RTALLY_TEXT_PCI_ADDRESS] = device->texts[RTALLY_TEXT_PCI_ADDRESS];
-	texts[RTALLY_TEXT_PARENT] = device->texts[RTALLY_TEXT_PARENT];
+	describe_port(scan, device, number, &port);
 	if (read_port_file(scan, number, "hw_counters/lifespan", text) &&
 	    !parse_counter(text, &lifespan))
 		record_set(&port, RTALLY_NUMBER_LIFESPAN_MS, lifespan);
@@ -227,8 +240,10 @@ void scan_sysfs(struct scan *scan)
 		record_start(scan->snapshot, RTALLY_KIND_DEVICE, scan->device);
 
 	if (scan->kinds & (RTALLY_KIND_DEVICE | RTALLY_KIND_PORT)) {
-		device.texts[RTALLY_TEXT_PCI_ADDRESS] = pci_address(scan);
-		device.texts[RTALLY_TEXT_PARENT] = physical_function(scan);
+		record_set_text(scan->snapshot, &device, RTALLY_TEXT_PCI_ADDRESS,
+				pci_address(scan));
+		record_set_text(scan->snapshot, &device, RTALLY_TEXT_PARENT,
+				physical_function(scan));
 	}
 	if (scan->kinds & RTALLY_KIND_DEVICE)
 		read_counters(scan, &device, "hw_counters");

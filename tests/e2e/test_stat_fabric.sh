@@ -50,10 +50,10 @@ expect_status 0 rtally stat qp auto type,pid -d mlx5_1
 order qp
 order wrong-key 64
 expect_json "auto mode" "[[null,\"type,pid\"],[\"auto\",\"RC\",$pid,1],\"ERR\"]" \
-	'[(.ports | map(.auto_by)), (.sets[0] | [.mode, .type, .pid, .counters.req_remote_access_errors]),
+	'[(.ports | map(.auto_by)), (.sets[0] | [.mode, .type, .pid, .counters.resp_remote_access_errors]),
 	  .qps[2].state]' qp
 expect_status 0 rtally stat qp --explain
-expect_match "a set's error" 'req_remote_access_errors +1 +the peer refused an access' "$out"
+expect_match "a set's error" 'resp_remote_access_errors +1 +a peer.s access was refused' "$out"
 expect_status 0 rtally stat qp auto off
 expect_json "auto mode off" '["none","manual"]' '.ports | map(.mode)' qp
 
@@ -69,7 +69,7 @@ order_ok deregister
 out=$(fetch "$url")
 expect_equal "they outlast the region" 257 "$(value_of "rdma_mr_page_faults_total{$owner}" "$out")"
 expect_equal "live regions" 2 "$(value_of "rdma_mr_regions{$owner}" "$out")"
-expect_match "a set's series" '^rdma_qp_req_remote_access_errors_total.*qp_type="RC".* 1$' "$out"
+expect_match "a set's series" '^rdma_qp_resp_remote_access_errors_total.*qp_type="RC".* 1$' "$out"
 
 # Two 42-byte DNS queries, from ports 1 and 2.
 query() {

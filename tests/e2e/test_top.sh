@@ -45,7 +45,7 @@ press r
 expect_screen "reversing" 'by DEVICE reversed.*\| we.*\| mlx5_0 .*\| efa_0'
 press - j
 expect_screen "resizing and scrolling" 'Ports +2-3 of 3.*\| mlx5_0 .*\| efa_0 [^|]*\| Errors'
-press = Left
+press '=' Left Right Right Right Right Right Right Right Right Right
 expect_screen "sorting" 'Ports +3, by ERRORS[^|]*\|[^|]*\| mlx5_0'
 press Tab z
 expect_screen "zooming" 'rtally top[^|]*\| Errors'
@@ -69,4 +69,4 @@ expect_screen "a QP" "\| mlx5_0 +1 +$qp +RC +RTS +$qp +[0-9]+ +stats_workload"
 expect_screen "a region" 'stats_workload +1.05 MB +explicit +256 '
 expect_screen "a flow" 'rtally [^|]* udp4 dst-port 53'
 order wrong-key 64
-expect_screen "a failure" 'req_remote_access_errors +1 .* RC +ERR '
+expect_screen "a failure" 'resp_remote_access_errors +1 .* RC +ERR '

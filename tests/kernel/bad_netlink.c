@@ -126,7 +126,7 @@ int main(void)
 {
 	struct nldev *nldev;
 
-	if (nldev_open(&nldev) || !nldev->device_count) {
+	if (nldev_connect(&nldev) || !nldev->device_count) {
 		fputs("bad_netlink: no RDMA device\n", stderr);
 		return EXIT_FAILURE;
 	}

@@ -11,6 +11,7 @@ all:
 
 test:
 	@scripts/install-packages build test
+	@cmake -S . -B $(BUILD) -G Ninja >/dev/null
 	@$(MAKE) --no-print-directory all
 	@cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS)
 

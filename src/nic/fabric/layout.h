@@ -73,3 +73,6 @@ void fabric_unmap(void);
 
 /* Called at each commit: moves one retired block to its free list, if there is one. */
 bool fabric_recycle_one(void);
+
+/* Takes the fabric's pages out of this process's resident set. They come back when touched. */
+void fabric_shed_pages(void);

@@ -87,3 +87,8 @@ int fabric_back(uint32_t size)
 	errno = saved_errno;
 	return error;
 }
+
+void fabric_shed_pages(void)
+{
+	sys_madvise(fabric, accessible_size, MADV_DONTNEED);
+}

@@ -63,3 +63,18 @@ const struct write_command *write_command_find(const struct driver_ops *ops, uin
 	}
 	return NULL;
 }
+
+const char *absence_hint(uint16_t object)
+{
+	switch (object) {
+	case MLX5_IB_OBJECT_DEVX:
+		return ": there is no DevX, which libmlx5 always tries and does without";
+	case MLX5_IB_OBJECT_FLOW_MATCHER:
+		return ": there are no Direct Verbs flows; give DPDK the device argument "
+		       "dv_flow_en=0";
+	case UVERBS_OBJECT_COUNTERS:
+		return ": the profile no-counters has no counters object";
+	default:
+		return "";
+	}
+}

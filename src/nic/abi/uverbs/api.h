@@ -24,3 +24,6 @@ extern const struct interface xrcd_interface;
 /* These give NULL if there is none, or if the driver lacks what it needs. */
 const struct method *method_find(const struct driver_ops *ops, uint16_t object, uint16_t id);
 const struct write_command *write_command_find(const struct driver_ops *ops, uint64_t id);
+
+/* What to add to the log when a method of that object is missing. May be empty. */
+const char *absence_hint(uint16_t object);

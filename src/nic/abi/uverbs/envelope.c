@@ -253,8 +253,9 @@ int envelope_open(struct context *context, struct ib_uverbs_ioctl_hdr *header)
 		return error;
 	method = method_find(context->ops, header->object_id, header->method_id);
 	if (!method)
-		return nic_refuse(EPROTONOSUPPORT, "object %#x has no method %#x",
-				  header->object_id, header->method_id);
+		return nic_refuse(EPROTONOSUPPORT, "object %#x has no method %#x%s",
+				  header->object_id, header->method_id,
+				  absence_hint(header->object_id));
 
 	/* Clearing the slots too would be a good part of what reading a counter costs. */
 	memset(&call, 0, offsetof(struct call, attributes));

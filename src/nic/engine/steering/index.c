@@ -215,6 +215,9 @@ static int take_in_changes(struct flow_index *index, const struct device_flows *
 
 		if (shared && !index->entries[slot])
 			error = add_entry(index, shared);
+		/* The command maps the fabric twice, and would be charged twice for all of it. */
+		if (!logged && i % FLOW_LOG_SIZE == FLOW_LOG_SIZE - 1)
+			fabric_shed_pages();
 	}
 	return error;
 }

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Drives stock dpdk-testpmd over the software NIC, one command at a time. Needs checks.sh.
+
+# shellcheck disable=SC2034 # for the script that sources this one
+port0=0000:7f:00.0,dv_flow_en=0 port1=0000:80:00.0,dv_flow_en=0
+dpdk_options=(--no-huge -m 256 --no-shconf --no-telemetry)
+# Two lcores, wherever this process may run.
+dpdk_options+=(--lcores "(0,1)@($(taskset -cp $$ | sed 's/.*: //'))")
+
+# testpmd_start [EAL_OPTION...] -- [OPTION...]: $run_options, if set, go to `rtally run`.
+testpmd_start() {
+	rm -f testpmd.in
+	mkfifo testpmd.in
+	: >testpmd.out
+	timeout -k 5 100 rtally run --devices 2 ${run_options[@]+"${run_options[@]}"} -- \
+		stdbuf -oL dpdk-testpmd "${dpdk_options[@]}" "$@" -i --total-num-mbufs=8192 \
+		--no-mlockall <testpmd.in >>testpmd.out 2>&1 &
+	testpmd_pid=$!
+	exec {testpmd_in}>testpmd.in
+	testpmd
+}
+
+testpmd_has_answered() {
+	kill -0 "$testpmd_pid" || fail "testpmd has ended: $(<testpmd.out)"
+	grep -q 'Change verbose level from' testpmd.out
+}
+
+# testpmd COMMAND...: leaves what they printed in $out.
+testpmd() {
+	printf '%s\n' "$@" "set verbose ${testpmd_verbosity:-0}" >&"$testpmd_in"
+	wait_until "testpmd has done '${1:-}'" testpmd_has_answered
+	out=$(<testpmd.out)
+	: >testpmd.out
+}
+
+testpmd_quit() {
+	echo quit >&"$testpmd_in"
+	exec {testpmd_in}>&-
+	wait "$testpmd_pid" || fail "testpmd failed: $(<testpmd.out)"
+}
+
+# values_of NAME: the numbers that follow "NAME:" in $out, on one line.
+values_of() {
+	grep -Eo -- "(^| )$1: *[0-9]+" <<<"$out" | grep -Eo '[0-9]+$' | paste -sd ' '
+}

@@ -98,6 +98,9 @@ int count_run(struct count_job *job)
 		status = report_init(&report, job);
 	if (status == EXIT_SUCCESS)
 		status = feed_and_report(job, &report);
+	/* A private device goes with the process, far quicker than flow by flow. */
+	if (job->source->injects)
+		exit(status);
 	report_free(&report);
 	rtally_tally_stop(job->tally);
 	rtally_device_close(job->device);

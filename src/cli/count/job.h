@@ -47,5 +47,5 @@ extern const struct count_source count_device;
 /* `bytes` is the sum of the frames' lengths. */
 int count_inject(struct count_job *job, const struct frame *frames, size_t count, uint64_t bytes);
 
-/* Installs the rules, feeds the source and prints the reports. */
+/* Installs the rules, feeds the source and prints the reports. It may end the process. */
 int count_run(struct count_job *job);

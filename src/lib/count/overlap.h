@@ -8,7 +8,8 @@
 /* What all sets over one list of rules share. */
 struct overlap_space {
 	struct rule *const *rules;
-	uint32_t words;			  /* bit N: some rule compares word N */
+	uint32_t words; /* bit N: some rule compares word N */
+	size_t word_count;
 	float weights[64 * HEADER_WORDS]; /* how good each bit is for a set to branch on */
 };
 

@@ -72,9 +72,10 @@ static bool is_among(const char *word, const char *const *names)
 
 const char *hint_for_tcpdump(const char *word)
 {
-	return is_among(word, tcpdump_words) || strchr("(!", word[0]) || strchr(word, '[')
-		       ? tcpdump_hint
-		       : "";
+	bool is_expression = word[0] == '(' || word[0] == '!' ||
+			     (isalpha((unsigned char)word[0]) && strchr(word, '['));
+
+	return is_expression || is_among(word, tcpdump_words) ? tcpdump_hint : "";
 }
 
 int refuse_type(const char *word)

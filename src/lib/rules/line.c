@@ -9,7 +9,9 @@
 #include "lib/utf8.h"
 
 #define EN_DASH 0x2013
+#define DASH_LEAD "\xe2" /* the first byte of each dash in UTF-8 */
 #define FULLWIDTH_COLON 0xff1a
+#define FULLWIDTH_LEAD "\xef" /* its first byte in UTF-8 */
 
 static bool is_plain(char letter)
 {
@@ -81,10 +83,8 @@ static void tidy(const char *text, char *out)
 /* What only a name may keep: typographic dashes, and a '#' with no space before it. */
 static void tidy_words(char *words)
 {
-	char *out = words;
+	char *out = words + strcspn(words, "#" DASH_LEAD);
 
-	while ((is_plain(*out) || *out == ' ') && *out != '#')
-		out++;
 	for (const char *in = out; *in && *in != '#';) {
 		uint32_t code = next_character(&in);
 
@@ -110,7 +110,7 @@ static char *find_name_end(char *text, char **words)
 	bool may_be_bare = starts_with_type(text);
 	char *found = NULL;
 
-	for (char *at = text, *next; *at; at = next) {
+	for (char *at = text, *next; (at = strpbrk(at, "#:" FULLWIDTH_LEAD)); at = next) {
 		size_t size;
 		uint32_t code = utf8_decode(at, &size);
 

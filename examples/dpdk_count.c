@@ -101,7 +101,7 @@ int main(int argc, char **argv)
 		}
 	}
 
-	rte_eth_dev_stop(PORT);
-	rte_eth_dev_close(PORT);
-	return rte_eal_cleanup() ? EXIT_FAILURE : EXIT_SUCCESS;
+	/* Not closed: DPDK 22.11 would take a reset counter's byte count for a pointer, and crash.
+	 */
+	return rte_eth_dev_stop(PORT) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -2,7 +2,9 @@
 #include <arpa/inet.h>
 #include <dirent.h>
 #include <infiniband/mlx5dv.h>
+#include <net/if.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -141,6 +143,34 @@ static void asking_for_contiguous_queues_does_no_harm(void **state)
 	pair_close(&a, &b);
 }
 
+static void bounce_link(void *unused)
+{
+	struct ifreq request = { .ifr_name = "rtally1" };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	assert_int_equal(ioctl(fd, SIOCSIFFLAGS, &request), 0);
+	request.ifr_flags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST;
+	assert_int_equal(ioctl(fd, SIOCSIFFLAGS, &request), 0);
+}
+
+static void every_context_of_a_device_hears_of_its_link(void **state)
+{
+	struct ibv_context *contexts[] = { open_device(1), open_device(1) };
+	struct ibv_context *other = open_device(0), *later;
+
+	expect_child_success(start_child(bounce_link, NULL));
+	later = open_device(1);
+	for (size_t i = 0; i < 2; i++) {
+		assert_int_equal(expect_event(contexts[i], IBV_EVENT_PORT_ERR).element.port_num,
+				 PORT);
+		expect_event(contexts[i], IBV_EVENT_PORT_ACTIVE);
+		ibv_close_device(contexts[i]);
+	}
+	assert_false(is_readable(other->async_fd, 0) || is_readable(later->async_fd, 0));
+	ibv_close_device(other);
+	ibv_close_device(later);
+}
+
 static int count_entries(const char *path)
 {
 	DIR *folder = opendir(path);
@@ -186,6 +216,7 @@ int main(void)
 		cmocka_unit_test(an_imported_context_shares_its_objects),
 		cmocka_unit_test(a_timestamp_converts_to_the_time_of_day),
 		cmocka_unit_test(asking_for_contiguous_queues_does_no_harm),
+		cmocka_unit_test(every_context_of_a_device_hears_of_its_link),
 		cmocka_unit_test(closing_a_context_destroys_what_it_still_has),
 	};
 

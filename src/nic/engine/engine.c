@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "nic/engine/device_events.h"
 #include "nic/engine/progress.h"
 #include "nic/engine/qp.h"
 #include "nic/engine/steering/raw.h"
@@ -80,6 +81,7 @@ bool engine_turn(void)
 		next_peer_check = now + PEER_CHECK_INTERVAL;
 		wires_check_peers();
 	}
+	device_events_deliver();
 	worked = qps_poll_doorbells();
 	worked |= quick_turn();
 	raw_end_turn(asked);
@@ -131,6 +133,7 @@ static void forget_in_child(void)
 	turn_needed = false;
 	awaited_queues = 0;
 	progress_forget();
+	device_events_forget();
 	timers_forget();
 	wires_forget();
 	qps_forget();

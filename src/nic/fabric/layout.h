@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "nic/fabric/announcement.h"
 #include "nic/fabric/device.h"
 #include "nic/fabric/member.h"
 #include "nic/fabric/profile.h"
@@ -50,6 +51,7 @@ struct fabric {
 	fabric_ref members[FABRIC_MAX_MEMBERS];
 	fabric_ref cm_ports[CM_PORT_BUCKETS];
 
+	struct announcements announcements;
 	struct fabric_device devices[FABRIC_MAX_DEVICES];
 	struct fabric_journal journal;
 };

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
 
+#include "nic/engine/device_events.h"
 #include "nic/mlx5/mlx5.h"
 #include "nic/util/clock.h"
 #include "nic/util/log.h"
@@ -90,8 +91,12 @@ int mlx5_describe_context(const struct udata *udata)
 
 int mlx5_start_context(struct context *context)
 {
+	int error = engine_start();
+
 	(void)context;
-	return engine_start();
+	if (!error)
+		engine_listen_to_devices(events_raise_on_device);
+	return error;
 }
 
 void mlx5_stop_context(struct context *context)

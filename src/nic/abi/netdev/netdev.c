@@ -1,8 +1,10 @@
 #include "nic/abi/netdev/netdev.h"
 
 #include <errno.h>
+#include <infiniband/verbs.h>
 #include <string.h>
 
+#include "nic/fabric/announcement.h"
 #include "nic/fabric/attach.h"
 
 #define SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
@@ -47,8 +49,11 @@ unsigned int netdev_flags(const struct fabric_device *device)
 
 static void set_link(struct fabric_device *device, bool up)
 {
-	if (atomic_exchange(&device->link_up, up) && !up)
+	if (atomic_exchange(&device->link_up, up) == up)
+		return;
+	if (!up)
 		stats_note(device->index, STAT_LINK_DOWNED);
+	device_announce(device->index, up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
 }
 
 void netdev_set_flags(struct fabric_device *device, unsigned int flags)

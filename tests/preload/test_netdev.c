@@ -157,7 +157,8 @@ static void route_answers_keep_their_order(void **state)
 static void ordinary_sockets_can_use_the_address(void **state)
 {
 	int server = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
-	struct sockaddr_in address = { AF_INET, .sin_addr = { inet_addr("198.19.0.2") } }, bound;
+	struct sockaddr_in address = { AF_INET, .sin_addr = { inet_addr("198.19.0.2") } },
+			   bound = { 0 };
 	socklen_t size = sizeof(bound);
 
 	assert_int_equal(bind(server, (struct sockaddr *)&address, sizeof(address)), 0);

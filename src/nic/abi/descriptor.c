@@ -104,6 +104,11 @@ int descriptor_install(int fd, const struct file_ops *ops, void *data)
 	return 0;
 }
 
+bool descriptor_table_is_unused(void)
+{
+	return files.end == 0;
+}
+
 bool descriptor_table_is_borrowed(void)
 {
 	return owner && owner != getpid();

@@ -76,7 +76,10 @@ void file_put(struct file *file);
 /* Closes a descriptor as the program would: for undoing descriptor_install(). */
 void descriptor_close(int fd);
 
-/* The rest is for the wrappers. These descriptors are about to be closed, or have been. */
+/* The rest is for the wrappers. Whether this process has never had an emulated file. */
+bool descriptor_table_is_unused(void);
+
+/* These descriptors are about to be closed, or have been. */
 void descriptor_forget(int fd);
 void descriptor_forget_range(unsigned int first, unsigned int last);
 

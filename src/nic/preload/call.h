@@ -14,6 +14,12 @@ struct file_call {
 	size_t done;
 };
 
+/* Takes over the reference. call_end() must follow. */
+static inline struct file_call call_on(struct file *file)
+{
+	return (struct file_call){ file, file->ops, errno, FILE_PASS, 0 };
+}
+
 /* Says whether the descriptor is emulated. If so, call_end() must follow. */
 static inline bool call_begin(struct file_call *call, int fd)
 {
@@ -21,7 +27,7 @@ static inline bool call_begin(struct file_call *call, int fd)
 
 	if (likely(!file))
 		return false;
-	*call = (struct file_call){ file, file->ops, errno, FILE_PASS, 0 };
+	*call = call_on(file);
 	return true;
 }
 

@@ -1,4 +1,9 @@
-/* What every wrapper needs: to be exported, and to find the function that it hides. */
+/*
+ * What every wrapper needs: to be exported, and to find the function that it hides.
+ *
+ * The busiest wrappers end in a tail call. A system call empties the processor's stack of
+ * return addresses, so each frame that waits for one costs a mispredicted branch.
+ */
 #pragma once
 
 #include <stdatomic.h>

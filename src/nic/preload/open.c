@@ -1,12 +1,18 @@
 /* Wrappers that open a path. */
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "nic/abi/sysfs/sysfs.h"
 #include "nic/preload/next.h"
 #include "nic/preload/result.h"
+
+/*
+ * open() and openat() are variadic, which rules out a tail call. Linux passes their last argument
+ * in a register either way, and it is only handed on.
+ */
+int open_path(const char *path, int flags, mode_t mode) __asm__("open");
+int open_at(int folder, const char *path, int flags, mode_t mode) __asm__("openat");
 
 /* What open() and openat() become in a fortified program when their flags are not constant. */
 int __open_2(const char *path, int flags);
@@ -21,7 +27,7 @@ static int open_emulated(const struct sysfs_target *target, int flags)
 	return (int)result_of(error, fd, saved_errno);
 }
 
-static int open_at(int folder, const char *path, int flags, mode_t mode)
+static NOINLINE int find_and_open(int folder, const char *path, int flags, mode_t mode)
 {
 	struct sysfs_target target;
 	int fd;
@@ -33,31 +39,21 @@ static int open_at(int folder, const char *path, int flags, mode_t mode)
 	return fd;
 }
 
-static bool takes_mode(int flags)
+WRAPPER int open_at(int folder, const char *path, int flags, mode_t mode)
 {
-	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+	if (likely(descriptor_table_is_unused() && !sysfs_may_hold(folder, path)))
+		return NEXT(openat)(folder, path, flags, mode);
+	return find_and_open(folder, path, flags, mode);
 }
 
-WRAPPER int open(const char *path, int flags, ...)
+WRAPPER int open_path(const char *path, int flags, mode_t mode)
 {
-	va_list arguments;
-	mode_t mode;
-
-	va_start(arguments, flags);
-	mode = takes_mode(flags) ? va_arg(arguments, mode_t) : 0;
-	va_end(arguments);
 	return open_at(AT_FDCWD, path, flags, mode);
 }
 
-WRAPPER int openat(int folder, const char *path, int flags, ...)
+static bool takes_mode(int flags)
 {
-	va_list arguments;
-	mode_t mode;
-
-	va_start(arguments, flags);
-	mode = takes_mode(flags) ? va_arg(arguments, mode_t) : 0;
-	va_end(arguments);
-	return open_at(folder, path, flags, mode);
+	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
 }
 
 /* A missing mode is the mistake that libc's version is there to catch. */

@@ -46,12 +46,19 @@ static int describe(int folder, const char **path, int flags, struct stat *statu
 	return sysfs_stat(target, status);
 }
 
-WRAPPER int fstatat(int folder, const char *path, struct stat *status, int flags)
+static NOINLINE int find_and_stat(int folder, const char *path, struct stat *status, int flags)
 {
 	struct sysfs_target target;
 	int error = describe(folder, &path, flags, status, &target);
 
 	return error == FILE_PASS ? NEXT(fstatat)(folder, path, status, flags) : status_of(error);
+}
+
+WRAPPER int fstatat(int folder, const char *path, struct stat *status, int flags)
+{
+	if (likely(descriptor_table_is_unused() && !sysfs_may_hold(folder, path)))
+		return NEXT(fstatat)(folder, path, status, flags);
+	return find_and_stat(folder, path, status, flags);
 }
 
 WRAPPER int stat(const char *path, struct stat *status)

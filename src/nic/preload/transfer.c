@@ -17,9 +17,10 @@ ssize_t __pread_chk(int fd, void *buffer, size_t size, off_t offset, size_t room
 
 WRAPPER ssize_t read(int fd, void *buffer, size_t size)
 {
-	struct file_call call;
+	struct file *file = descriptor_get(fd);
 
-	if (call_begin(&call, fd)) {
+	if (unlikely(file)) {
+		struct file_call call = call_on(file);
 		struct iovec piece = { buffer, size };
 		struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };
 
@@ -40,9 +41,10 @@ WRAPPER ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room)
 
 WRAPPER ssize_t write(int fd, const void *buffer, size_t size)
 {
-	struct file_call call;
+	struct file *file = descriptor_get(fd);
 
-	if (call_begin(&call, fd)) {
+	if (unlikely(file)) {
+		struct file_call call = call_on(file);
 		struct iovec piece = { (void *)buffer, size };
 		struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };
 

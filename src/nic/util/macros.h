@@ -13,6 +13,8 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+#define NOINLINE __attribute__((noinline))
+
 #define CACHE_LINE 64
 
 /* The default model may call malloc, which neither a signal handler nor a wrapper can afford. */

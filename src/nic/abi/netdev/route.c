@@ -218,15 +218,14 @@ static void answer_about_addresses(struct exchange *exchange)
 		finish(exchange, dumps ? 0 : EOPNOTSUPP);
 }
 
-bool route_answer(const struct nlmsghdr *request, struct route_answer *answer)
+void route_answer(const struct nlmsghdr *request, struct route_answer *answer)
 {
 	struct exchange exchange = { request, answer, NULL };
 
 	if (!(request->nlmsg_flags & NLM_F_REQUEST))
-		return false;
+		return;
 	if (request->nlmsg_type >= RTM_NEWLINK && request->nlmsg_type <= RTM_SETLINK)
 		answer_about_links(&exchange);
 	else if (request->nlmsg_type >= RTM_NEWADDR && request->nlmsg_type <= RTM_GETADDR)
 		answer_about_addresses(&exchange);
-	return answer->size || answer->complete;
 }

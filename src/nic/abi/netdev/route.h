@@ -12,5 +12,6 @@ struct route_answer {
 	_Alignas(struct nlmsghdr) char messages[4096];
 };
 
-/* Says whether the request concerns them. `answer` starts out zeroed, and gets no port ids. */
-bool route_answer(const struct nlmsghdr *request, struct route_answer *answer);
+/* `answer` starts out zeroed, and stays so if the request is not about them. It gets no port ids.
+ */
+void route_answer(const struct nlmsghdr *request, struct route_answer *answer);

@@ -75,7 +75,7 @@ static void address_answer(struct waiting *waiting, int fd)
 
 	syscall(SYS_getsockname, fd, &self, &size);
 	waiting->port = self.nl_pid;
-	for (int left = waiting->answer.size; NLMSG_OK(message, left);
+	for (ssize_t left = waiting->answer.size; NLMSG_OK(message, left);
 	     message = NLMSG_NEXT(message, left))
 		message->nlmsg_pid = self.nl_pid;
 }
@@ -85,7 +85,7 @@ static int send_request(struct file *file, int fd, const struct msghdr *message,
 {
 	struct nlmsghdr request[LONGEST_REQUEST / sizeof(struct nlmsghdr) + 1] = { 0 };
 	struct waiting *waiting;
-	int error = FILE_PASS;
+	int error;
 
 	*done = gather(message, request);
 	if (!*done)
@@ -94,17 +94,21 @@ static int send_request(struct file *file, int fd, const struct msghdr *message,
 	if (!waiting)
 		return ENOBUFS;
 	waiting->sequence = request->nlmsg_seq;
-	if (route_answer(request, &waiting->answer)) {
-		pthread_mutex_lock(&lock);
-		error = ask_kernel(fd, message, flags, waiting);
-		if (!error) {
-			address_answer(waiting, fd);
-			list_append(file->data, &waiting->node);
-		}
-		pthread_mutex_unlock(&lock);
-	}
-	if (error)
+	route_answer(request, &waiting->answer);
+	if (waiting->answer.size == 0) {
+		error = waiting->answer.complete ? 0 : FILE_PASS;
 		free(waiting);
+		return error;
+	}
+	pthread_mutex_lock(&lock);
+	error = ask_kernel(fd, message, flags, waiting);
+	if (error) {
+		free(waiting);
+	} else {
+		address_answer(waiting, fd);
+		list_append(file->data, &waiting->node);
+	}
+	pthread_mutex_unlock(&lock);
 	return error;
 }
 
@@ -127,7 +131,7 @@ static struct waiting *ended_by(struct list *answers, const struct nlmsghdr *mes
  * offered. */
 static struct waiting *find_due(struct list *answers, int fd)
 {
-	int left = list_is_empty(answers) ? 0 : receive_now(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
+	ssize_t left = list_is_empty(answers) ? 0 : receive_now(fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
 	struct nlmsghdr *datagram = left > 0 ? malloc(left) : NULL;
 	struct waiting *due = NULL;
 
@@ -177,8 +181,7 @@ static int receive_answer(struct file *file, int fd, struct msghdr *message, int
 	struct waiting *due;
 
 	pthread_mutex_lock(&lock);
-	while ((due = find_due(file->data, fd)) && due->answer.size == 0)
-		retire(due, fd);
+	due = find_due(file->data, fd);
 	if (due) {
 		const char *next = due->answer.messages + due->delivered;
 		size_t size = ((const struct nlmsghdr *)next)->nlmsg_len;

@@ -14,11 +14,8 @@ enum sysfs_base {
 	BASE_STAND_IN, /* an empty one in the fabric */
 };
 
-/* Tells where a relative path starts, and gives that folder's own path unless it is elsewhere. */
-enum sysfs_base sysfs_locate(int folder, const char *relative, char path[static SYSFS_PATH_SIZE]);
-
-/* A quick look at the start of a path that is taken from the root. */
-bool sysfs_may_lead_in(const char *path);
+/* Tells where a descriptor or AT_FDCWD stands, and its emulated path unless that is elsewhere. */
+enum sysfs_base sysfs_locate(int folder, char path[static SYSFS_PATH_SIZE]);
 
 /* Whether an absolute path is a shared folder's. */
 bool sysfs_is_shared(const char *path);

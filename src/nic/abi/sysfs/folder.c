@@ -208,7 +208,7 @@ static enum sysfs_base examine_cwd(char path[static SYSFS_PATH_SIZE])
 	return sysfs_is_shared(path) ? BASE_SHARED : BASE_ELSEWHERE;
 }
 
-static __attribute__((noinline)) enum sysfs_base locate_cwd(char path[static SYSFS_PATH_SIZE])
+static enum sysfs_base locate_cwd(char path[static SYSFS_PATH_SIZE])
 {
 	int saved_errno = errno;
 	enum sysfs_base kind;
@@ -226,19 +226,14 @@ static __attribute__((noinline)) enum sysfs_base locate_cwd(char path[static SYS
 	return kind;
 }
 
-enum sysfs_base sysfs_locate(int fd, const char *relative, char path[static SYSFS_PATH_SIZE])
+enum sysfs_base sysfs_locate(int fd, char path[static SYSFS_PATH_SIZE])
 {
 	const struct folder *folder;
 	enum sysfs_base kind;
 	struct file *file;
 
-	/* What is remembered only rules paths out, since libc also changes folder unseen. */
-	if (fd == AT_FDCWD) {
-		if (likely(cwd == CWD_ELSEWHERE) ||
-		    (cwd == CWD_ROOT && !sysfs_may_lead_in(relative)))
-			return BASE_ELSEWHERE;
+	if (fd == AT_FDCWD)
 		return locate_cwd(path);
-	}
 	file = get_folder(fd);
 	if (likely(!file))
 		return BASE_ELSEWHERE;
@@ -247,4 +242,23 @@ enum sysfs_base sysfs_locate(int fd, const char *relative, char path[static SYSF
 	kind = folder->kind;
 	file_put(file);
 	return kind;
+}
+
+static bool may_lead_in_from_root(const char *path)
+{
+	while (*path == '/')
+		path++;
+	if (path[0] == 'd' && strncmp(path, "dev", 3) == 0)
+		return !path[3] || (path[3] == '/' && strchr("i./", path[4]));
+	return !path[0] || path[0] == '.' || (path[0] == 's' && strncmp(path, "sys", 3) == 0);
+}
+
+/* What is remembered of the current folder only rules paths out: libc also changes it unseen. */
+bool sysfs_may_hold(int folder, const char *path)
+{
+	if (!path)
+		return false;
+	if (path[0] == '/' || (folder == AT_FDCWD && cwd == CWD_ROOT))
+		return may_lead_in_from_root(path);
+	return folder == AT_FDCWD ? cwd != CWD_ELSEWHERE : !descriptor_table_is_unused();
 }

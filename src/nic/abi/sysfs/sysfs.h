@@ -16,6 +16,9 @@ struct sysfs_target {
 	char path[PATH_MAX];	  /* absolute, and without links */
 };
 
+/* A quick look, with no system call. False: sysfs_find() would have nothing to say. */
+bool sysfs_may_hold(int folder, const char *path);
+
 /*
  * Says whether a path, taken as by openat(), is emulated. One that only passes through emulated
  * folders is replaced by the host's own. Keeps errno, and is quick for paths that lead elsewhere.

@@ -49,7 +49,7 @@ static void step_up(struct walk *walk)
 
 static bool step(struct walk *walk, const char *start, size_t length)
 {
-	struct sysfs_place *entry = here(walk) + 1;
+	struct sysfs_place entry;
 	char name[SYSFS_NAME_SIZE];
 
 	if (length >= sizeof(name))
@@ -58,10 +58,10 @@ static bool step(struct walk *walk, const char *start, size_t length)
 	if (strcmp(name, "..") == 0) {
 		step_up(walk);
 	} else if (strcmp(name, ".") != 0) {
-		if (!find_entry(here(walk), name, entry))
+		if (!find_entry(here(walk), name, &entry))
 			return false;
-		walk->depth++;
-		walk->detour |= !entry->node->shared || entry->device;
+		walk->places[++walk->depth] = entry;
+		walk->detour |= !entry.node->shared || entry.device;
 		stpcpy(stpcpy(strchr(walk->path, '\0'), "/"), name);
 	}
 	return true;
@@ -141,8 +141,8 @@ static bool conclude(struct walk *walk, const char *rest, const char **path,
 	return false;
 }
 
-static __attribute__((noinline)) bool resolve(const char *base, bool stand_in, const char **path,
-					      bool follow_link, struct sysfs_target *target)
+static bool resolve(const char *base, bool stand_in, const char **path, bool follow_link,
+		    struct sysfs_target *target)
 {
 	int saved_errno = errno;
 	struct walk walk;
@@ -162,26 +162,17 @@ static __attribute__((noinline)) bool resolve(const char *base, bool stand_in, c
 	return emulated;
 }
 
-bool sysfs_may_lead_in(const char *path)
-{
-	while (*path == '/')
-		path++;
-	if (path[0] == 'd' && strncmp(path, "dev", 3) == 0)
-		return !path[3] || (path[3] == '/' && strchr("i./", path[4]));
-	return !path[0] || path[0] == '.' || (path[0] == 's' && strncmp(path, "sys", 3) == 0);
-}
-
 bool sysfs_find(int folder, const char **path, bool follow_link, struct sysfs_target *target)
 {
 	char base[SYSFS_PATH_SIZE];
 	enum sysfs_base kind;
 
 	target->place.node = NULL;
-	if (!*path || !**path || walking)
+	if (likely(!sysfs_may_hold(folder, *path)) || !**path || walking)
 		return false;
 	if (**path == '/')
-		return sysfs_may_lead_in(*path) && resolve("", false, path, follow_link, target);
-	kind = sysfs_locate(folder, *path, base);
+		return resolve("", false, path, follow_link, target);
+	kind = sysfs_locate(folder, base);
 	return kind != BASE_ELSEWHERE &&
 	       resolve(base, kind == BASE_STAND_IN, path, follow_link, target);
 }

@@ -36,6 +36,10 @@ static unsigned int failures;
 
 void *__real_malloc(size_t size);
 void *__real_realloc(void *old, size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_aligned_alloc(size_t alignment, size_t size);
+void *__wrap_calloc(size_t count, size_t size);
+void *__wrap_aligned_alloc(size_t alignment, size_t size);
 void *__wrap_malloc(size_t size);
 void *__wrap_realloc(void *old, size_t size);
 
@@ -58,6 +62,16 @@ void *__wrap_realloc(void *old, size_t size)
 	return allocation_fails() ? NULL : __real_realloc(old, size);
 }
 
+void *__wrap_calloc(size_t count, size_t size)
+{
+	return allocation_fails() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_aligned_alloc(size_t alignment, size_t size)
+{
+	return allocation_fails() ? NULL : __real_aligned_alloc(alignment, size);
+}
+
 static uint32_t below(struct model *m, uint32_t limit)
 {
 	return random_below(&m->random, limit);
@@ -78,6 +92,7 @@ static void exact_rule(struct model *m, struct listed_rule *rule)
 {
 	for (unsigned int word = 0; word < KEY_BLOCK_WORDS; word++)
 		set_word(rule, word, any_word(m), UINT32_MAX);
+	rule->value.outer.present = rule->mask.outer.present = KEY_IPV4;
 }
 
 /* Prefixes of a few addresses, which nest and overlap as those of a firewall do. */
@@ -93,6 +108,50 @@ static void prefix_rule(struct model *m, struct listed_rule *rule)
 {
 	for (unsigned int word = 0; word < 3; word++)
 		set_prefix(m, rule, word);
+}
+
+/* As steering makes them. Small ports and short prefixes reach down to zero, which is also absence.
+ */
+static void firewall_rule(struct model *m, struct listed_rule *rule)
+{
+	struct key_layer *value = &rule->value.outer, *mask = &rule->mask.outer;
+
+	for (unsigned int word = 0; word < 2; word++) {
+		if (below(m, 4))
+			set_prefix(m, rule, word);
+	}
+	mask->src_port = below(m, 2) ? 0 : htobe16(UINT16_MAX << below(m, 16));
+	mask->dst_port = below(m, 4) ? htobe16(UINT16_MAX << below(m, 4)) : 0;
+	mask->protocol = below(m, 4) ? UINT8_MAX : 0;
+	value->src_port = htobe16(any_word(m) >> below(m, 32)) & mask->src_port;
+	value->dst_port = htobe16(below(m, 40)) & mask->dst_port;
+	value->protocol = below(m, 3) & mask->protocol;
+	key_require_masked_fields(&rule->value, &rule->mask);
+}
+
+/* The id's field starts inside a byte. */
+static void vlan_rule(struct model *m, struct listed_rule *rule)
+{
+	firewall_rule(m, rule);
+	rule->mask.outer.vlan = htobe16(below(m, 8) ? 0xfff : 0xe000);
+	rule->value.outer.vlan = any_word(m) & rule->mask.outer.vlan;
+	key_require_masked_fields(&rule->value, &rule->mask);
+}
+
+/* "From here" and "to there" multiply, and need trees of their own. */
+static void crossing_rule(struct model *m, struct listed_rule *rule)
+{
+	unsigned int word = below(m, 3), length = 20 + below(m, 13);
+
+	set_word(rule, word, any_word(m), htobe32(UINT32_MAX << (32 - length)));
+}
+
+static void mostly_exact_rule(struct model *m, struct listed_rule *rule)
+{
+	if (below(m, 20))
+		exact_rule(m, rule);
+	else
+		prefix_rule(m, rule);
 }
 
 static void wide_prefix_rule(struct model *m, struct listed_rule *rule)
@@ -139,7 +198,7 @@ static void colliding_rule(struct model *m, struct listed_rule *rule)
 
 static void mixed_rule(struct model *m, struct listed_rule *rule)
 {
-	static make_rule_fn *const kinds[] = { exact_rule, prefix_rule, wide_prefix_rule,
+	static make_rule_fn *const kinds[] = { exact_rule, firewall_rule, wide_prefix_rule,
 					       scattered_rule, anywhere_rule };
 
 	/* The kind in favour changes, so that nodes planned for one meet another. */
@@ -162,6 +221,10 @@ static void insert_one(struct model *m)
 	struct listed_rule rule = { .id = any_word(m) };
 
 	m->make_rule(m, &rule);
+	/* Few keys could match a rule that wants a field absent. */
+	rule.mask.outer.present &= rule.value.outer.present;
+	rule.mask.inner.present &= rule.value.inner.present;
+	rule.mask.tunnel.present &= rule.value.tunnel.present;
 	if (m->count == MAX_RULES || is_listed(m, &rule))
 		return;
 	rule.age = (uint64_t)(below(m, 2) ? any_word(m) : 1u << 31) << 32 | m->serial++;
@@ -208,7 +271,7 @@ static const struct listed_rule *oldest_match(const struct model *m, const struc
 	return oldest;
 }
 
-/* A key inside one rule and partly inside another, or one bit away from that. */
+/* A key inside one rule and partly inside another, or one bit or one field away from that. */
 static void make_key(struct model *m, struct flow_key *key)
 {
 	for (unsigned int word = 0; word < KEY_WORDS; word++)
@@ -223,6 +286,25 @@ static void make_key(struct model *m, struct flow_key *key)
 	}
 	if (!below(m, 3))
 		key->words[below(m, below(m, 2) ? 4 : KEY_WORDS)] ^= 1u << below(m, 32);
+	if (!below(m, 6)) {
+		key->words[below(m, 3)] = 0;
+		key->outer.present &= any_word(m);
+	}
+	/* As from the parser, a field that is not zero is present. */
+	key_require_masked_fields(key, key);
+}
+
+static void check_lookup(struct classifier *classifier, const struct key_batch *batch,
+			 uint64_t frames, const struct listed_rule *const *expected)
+{
+	uint32_t ids[KEY_BATCH];
+	uint64_t matched = classifier_lookup(classifier, batch, frames, ids);
+
+	for (unsigned int i = 0; i < KEY_BATCH; i++) {
+		assert_int_equal(matched >> i & 1, expected[i] != NULL);
+		if (expected[i])
+			assert_int_equal(ids[i], expected[i]->id);
+	}
 }
 
 static void check_batch(struct model *m)
@@ -230,8 +312,8 @@ static void check_batch(struct model *m)
 	uint64_t frames = below(m, 2) ? UINT64_MAX : random_next(&m->random) >> below(m, 64);
 	uint64_t words = classifier_words(m->classifier);
 	struct flow_key keys[KEY_BATCH];
+	const struct listed_rule *expected[KEY_BATCH];
 	struct key_batch batch;
-	uint32_t ids[KEY_BATCH];
 
 	/* Blocks that the classifier did not ask for hold rubbish. */
 	memset(&batch, 0xa5, sizeof(batch));
@@ -243,16 +325,13 @@ static void check_batch(struct model *m)
 		}
 	}
 
-	uint64_t matched = classifier_lookup(m->classifier, &batch, frames, ids);
-
 	for (unsigned int i = 0; i < KEY_BATCH; i++) {
-		const struct listed_rule *rule = frames >> i & 1 ? oldest_match(m, &keys[i]) : NULL;
-
-		assert_int_equal(matched >> i & 1, rule != NULL);
-		if (rule) {
-			assert_int_equal(ids[i], rule->id);
-			m->hits++;
-		}
+		expected[i] = frames >> i & 1 ? oldest_match(m, &keys[i]) : NULL;
+		m->hits += expected[i] != NULL;
+	}
+	for (enum vectors vectors = VECTORS_PORTABLE; vectors <= best_vectors(); vectors++) {
+		classifier_use_vectors(m->classifier, vectors);
+		check_lookup(m->classifier, &batch, frames, expected);
 	}
 }
 
@@ -277,16 +356,16 @@ static void churn(struct model *m, unsigned int changes, unsigned int growth, un
 
 static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
 {
-	struct model *m = calloc(1, sizeof(*m));
+	struct model *m = __real_calloc(1, sizeof(*m));
 
 	m->random = seed;
 	m->make_rule = make_rule;
-	m->classifier = classifier_create();
-	assert_non_null(m->classifier);
+	while (!(m->classifier = classifier_create()))
+		assert_true(failure_odds);
 
 	churn(m, 60, 70, 30);
 	churn(m, size / 2, 90, 8);
-	churn(m, size / 2, 100, 0);
+	churn(m, size, 100, 0);
 	churn(m, 2 * size, 50, 12);
 	churn(m, size, 5, 8);
 	while (m->count)
@@ -302,20 +381,22 @@ static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
 
 static void agrees_with_the_list(void **state)
 {
-	run_model(*(make_rule_fn **)*state, 1, 2000);
+	run_model(*(make_rule_fn **)*state, 1, 1200);
 	run_model(*(make_rule_fn **)*state, 2, 150);
 }
 
 static void stays_exact_without_memory(void **state)
 {
-	static const unsigned int odds[] = { 2, 5, 40 };
+	static const unsigned int odds[] = { 2, 5, 40, 300 };
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(odds); i++) {
 		failures = 0;
 		failure_odds = odds[i];
-		run_model(mixed_rule, 3 + i, 600);
+		run_model(mixed_rule, 3 + i, 400);
+		run_model(mostly_exact_rule, 3 + i, 400);
+		run_model(firewall_rule, 3 + i, 400);
 		failure_odds = 0;
-		assert_true(failures > 10);
+		assert_true(failures > 0);
 	}
 }
 
@@ -342,6 +423,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MODEL_TEST(exact_rule),
 		MODEL_TEST(prefix_rule),
+		MODEL_TEST(firewall_rule),
+		MODEL_TEST(vlan_rule),
+		MODEL_TEST(crossing_rule),
+		MODEL_TEST(mostly_exact_rule),
 		MODEL_TEST(wide_prefix_rule),
 		MODEL_TEST(scattered_rule),
 		MODEL_TEST(anywhere_rule),

@@ -8,12 +8,16 @@
 
 #include "nic/engine/classify/key.h"
 #include "nic/engine/classify/parse.h"
+#include "nic/engine/classify/vectors.h"
 
 struct classifier;
 
 /* NULL when out of memory. */
 struct classifier *classifier_create(void);
 void classifier_destroy(struct classifier *classifier);
+
+/* For tests and benchmarks: chooses vectors narrower than best_vectors(). */
+void classifier_use_vectors(struct classifier *classifier, enum vectors vectors);
 
 /*
  * A lower age is older. Ages may arrive in any order, but no two rules have the same age, or the

@@ -11,7 +11,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* What a frame has. A field that it lacks, or that the capture cut off, is zero in its key. */
+/*
+ * What a frame has. A field that it lacks, or that the capture cut off, is zero in its key, and the
+ * classifier relies on that.
+ */
 enum key_present {
 	KEY_IPV4 = 1 << 0,
 	KEY_IPV6 = 1 << 1,

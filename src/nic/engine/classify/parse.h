@@ -22,6 +22,12 @@ static inline uint64_t batch_frames(unsigned int count)
 	return count < KEY_BATCH ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
 }
 
+/* The lowest member of a set that has one. */
+static inline size_t first_frame(uint64_t frames)
+{
+	return (unsigned int)__builtin_ctzll(frames);
+}
+
 /*
  * Parses up to KEY_BATCH frames as far as the given set of key words needs: the union of
  * classifier_words() over the classifiers that will see the batch.

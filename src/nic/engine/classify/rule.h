@@ -12,6 +12,14 @@ struct shape {
 	uint8_t blocks[KEY_BLOCKS];
 };
 
+/* The commonest shape. Inner loops have a copy of their own for it. */
+static const struct shape flow_shape = { .width = 1 };
+
+static inline bool is_flow_shape(const struct shape *shape)
+{
+	return shape->width == 1 && shape->blocks[0] == 0;
+}
+
 /* The bits that must be set and those that must be clear. */
 struct pattern {
 	struct key_block ones;
@@ -21,8 +29,13 @@ struct pattern {
 struct rule {
 	uint64_t age;
 	uint32_t id;
-	uint32_t unused;
+	bool removed;		   /* only in a snapshot, which cannot forget it */
 	struct pattern patterns[]; /* one for each block of the shape */
+};
+
+union any_rule {
+	struct rule rule;
+	char room[sizeof(struct rule) + sizeof(struct pattern[KEY_BLOCKS])];
 };
 
 static inline size_t rule_size(unsigned int width)
@@ -45,6 +58,11 @@ static inline struct key_block block_or(struct key_block a, struct key_block b)
 	return (struct key_block){ { a.half[0] | b.half[0], a.half[1] | b.half[1] } };
 }
 
+static inline struct key_block block_xor(struct key_block a, struct key_block b)
+{
+	return (struct key_block){ { a.half[0] ^ b.half[0], a.half[1] ^ b.half[1] } };
+}
+
 static inline struct key_block block_without(struct key_block a, struct key_block b)
 {
 	return (struct key_block){ { a.half[0] & ~b.half[0], a.half[1] & ~b.half[1] } };
@@ -58,6 +76,13 @@ static inline bool block_is_zero(struct key_block block)
 static inline struct key_block pattern_mask(const struct pattern *pattern)
 {
 	return block_or(pattern->ones, pattern->zeros);
+}
+
+/* The demands of `a` that `b` does not make. */
+static inline struct pattern pattern_without(const struct pattern *a, const struct pattern *b)
+{
+	return (struct pattern){ block_without(a->ones, b->ones),
+				 block_without(a->zeros, b->zeros) };
 }
 
 /* Whether the pattern demands a value for every one of these bits. */
@@ -77,4 +102,26 @@ static inline struct key_block pattern_conflicts(const struct pattern *pattern,
 static inline bool rules_are_alike(const struct rule *a, const struct rule *b, unsigned int width)
 {
 	return !memcmp(a->patterns, b->patterns, width * sizeof(struct pattern));
+}
+
+/* Good in its high bits. Zero stays zero. */
+static inline uint64_t mix_bits(uint64_t value)
+{
+	return (value ^ value >> 32) * 0xd6e8feb86659fd93;
+}
+
+static inline uint64_t block_hash(struct key_block block)
+{
+	return block.half[0] * 0x9e3779b97f4a7c15 + block.half[1] * 0xc2b2ae3d27d4eb4f;
+}
+
+/* Spreads a sample over a population, unevenly so as not to fall in step with a pattern in it. */
+static inline size_t sample_index(unsigned int i, unsigned int sampled, size_t population)
+{
+	if (sampled == population)
+		return i;
+
+	size_t from = population * i / sampled, to = population * (i + 1) / sampled;
+
+	return from + ((uint64_t)(i * i * 0x9e3779b9u) * (to - from) >> 32);
 }

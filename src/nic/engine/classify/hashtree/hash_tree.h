@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "nic/engine/classify/rule.h"
+#include "nic/engine/classify/matches.h"
 
 /* A link is a node, a leaf with its length, or 0 for nothing. */
 #define LINK_LENGTH_BITS 6
@@ -18,13 +18,13 @@
 #define ARENA_UNIT 16
 #define ARENA_MAX ((size_t)ARENA_UNIT << (32 - LINK_LENGTH_BITS))
 
-/* A search tests this many rules of a leaf at once, and may read that far past a shorter one. */
-#define LEAF_STEP 4
+/* So few rules are always a leaf. */
+#define SHORT_LEAF 4
 
 /* No path follows more slots than this. */
 #define TREE_MAX_DEPTH 24
 
-struct node {
+struct hash_node {
 	struct key_block bits;
 	struct key_block multiplier;
 	uint64_t oldest; /* no rule under the slots or the rest is older */
@@ -38,7 +38,7 @@ struct node {
 	uint32_t slots[];
 };
 
-struct tree {
+struct hash_tree {
 	struct shape shape;
 	uint32_t root;
 	size_t count;
@@ -69,29 +69,29 @@ static inline uint32_t link_to(size_t offset, unsigned int length)
 	return (uint32_t)(offset / ARENA_UNIT) << LINK_LENGTH_BITS | length;
 }
 
-static inline struct node *tree_node(const struct tree *tree, uint32_t link)
+static inline struct hash_node *tree_node(const struct hash_tree *tree, uint32_t link)
 {
-	return (struct node *)(tree->arena + link_offset(link));
+	return (struct hash_node *)(tree->arena + link_offset(link));
 }
 
-static inline struct rule *tree_leaf(const struct tree *tree, uint32_t link)
+static inline struct rule *tree_leaf(const struct hash_tree *tree, uint32_t link)
 {
 	return (struct rule *)(tree->arena + link_offset(link));
 }
 
-static inline size_t node_slot_count(const struct node *node)
+static inline size_t node_slot_count(const struct hash_node *node)
 {
 	return (size_t)1 << (64 - node->shift);
 }
 
-static inline size_t node_size(const struct node *node)
+static inline size_t node_size(const struct hash_node *node)
 {
-	size_t size = offsetof(struct node, slots) + node_slot_count(node) * sizeof(uint32_t);
+	size_t size = offsetof(struct hash_node, slots) + node_slot_count(node) * sizeof(uint32_t);
 
 	return (size + ARENA_UNIT - 1) / ARENA_UNIT * ARENA_UNIT;
 }
 
-static inline size_t node_slot(const struct node *node, struct key_block key)
+static inline size_t node_slot(const struct hash_node *node, struct key_block key)
 {
 	key = block_and(key, node->bits);
 	return (key.half[0] * node->multiplier.half[0] + key.half[1] * node->multiplier.half[1]) >>
@@ -100,28 +100,38 @@ static inline size_t node_slot(const struct node *node, struct key_block key)
 
 /* arena.c */
 
-/* Makes room for `size` more bytes. This and tree_allocate() may move the arena. */
-int tree_reserve(struct tree *tree, size_t size);
-int tree_allocate(struct tree *tree, size_t size, size_t *offset);
+/* Makes room for `size` more bytes. This and hash_tree_allocate() may move the arena. */
+int hash_tree_reserve(struct hash_tree *tree, size_t size);
+int hash_tree_allocate(struct hash_tree *tree, size_t size, size_t *offset);
 
 /* Gives back unused memory, if there is much of it and the means to do so. */
-void tree_compact(struct tree *tree);
+void hash_tree_compact(struct hash_tree *tree);
 
 /* Leaves an empty tree of the same shape. */
-void tree_clear(struct tree *tree);
+void hash_tree_clear(struct hash_tree *tree);
 
 /* build.c */
 
-/* Builds a subtree that nothing links to yet from an array of rules outside the arena. */
-int tree_build(struct tree *tree, const struct rule *rules, size_t count, unsigned int depth,
-	       uint32_t *link);
+/*
+ * Builds a subtree that nothing links to yet from an array of rules outside the arena. At
+ * TREE_MAX_DEPTH it makes no more cuts.
+ */
+int hash_tree_build(struct hash_tree *tree, const struct rule *rules, size_t count,
+		    unsigned int depth, uint32_t *link);
 
 /* update.c: a failure changes nothing. */
 
-int tree_insert(struct tree *tree, const struct rule *rule);
+int hash_tree_insert(struct hash_tree *tree, const struct rule *rule);
 
-/* Builds the whole tree anew, with an array of further rules. */
-int tree_rebuild(struct tree *tree, const struct rule *rules, size_t count);
+/* Replaces the tree's rules with those of an array. */
+int hash_tree_plant(struct hash_tree *tree, const struct rule *rules, size_t count);
 
-/* Removes the rule with the same patterns, if there is one. It needs no memory. */
-bool tree_remove(struct tree *tree, const struct rule *rule);
+/* Removes the rule with the same patterns, if there is one, and gives its age. Needs no memory. */
+bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule, uint64_t *age);
+
+/* Copies all the rules, and returns the end of the copy. */
+struct rule *hash_tree_collect(const struct hash_tree *tree, struct rule *to);
+
+/* search.c: returns its detours, the steps taken beyond what exact rules would need. */
+size_t hash_tree_search(const struct hash_tree *tree, const struct key_batch *batch,
+			uint64_t frames, struct matches *matches);

@@ -1,18 +1,21 @@
 /* Builds a subtree from the top down. */
-#include "nic/engine/classify/tree.h"
+#include "nic/engine/classify/hashtree/hash_tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "nic/engine/classify/cut.h"
+#include "nic/engine/classify/hashtree/cut.h"
 #include "nic/util/macros.h"
 
 /* Sparse slots seldom mix groups, and turn most frames that match nothing away at once. */
-#define SLOTS_PER_GROUP 2
+#define SLOTS_PER_RULE 4
+/* The nodes that every frame passes are sparser still, while that takes little of the cache. */
+#define TOP_SLOTS_PER_RULE 16
+#define TOP_SLOTS 16384
 
 struct builder {
-	struct tree *tree;
+	struct hash_tree *tree;
 	struct cutter *cutter;
 	/* As long as the whole array of rules, and used by one node at a time. */
 	const struct rule **spare;
@@ -28,15 +31,17 @@ struct span {
 
 static int build(struct builder *b, struct span span, unsigned int depth, uint32_t *link);
 
-static unsigned int slot_bits(size_t groups)
+static unsigned int slot_bits(size_t rules, unsigned int depth)
 {
-	return 64 - __builtin_clzll(MAX(groups, 1) * SLOTS_PER_GROUP - 1);
+	size_t top = depth ? 0 : MIN(rules * TOP_SLOTS_PER_RULE, TOP_SLOTS);
+
+	return 64 - __builtin_clzll(MAX(rules * SLOTS_PER_RULE, top) - 1);
 }
 
-static int build_leaf(struct tree *tree, struct span span, uint32_t *link)
+static int build_leaf(struct hash_tree *tree, struct span span, uint32_t *link)
 {
 	size_t size = rule_size(tree->shape.width), offset;
-	int error = tree_allocate(tree, span.count * size, &offset);
+	int error = hash_tree_allocate(tree, span.count * size, &offset);
 
 	if (error)
 		return error;
@@ -80,9 +85,10 @@ static size_t gather_fitting(struct span span, const struct cut *cut)
 }
 
 /* Hashes the rules, and gives the node as many slots as their distinct values need. */
-static void size_slots(struct builder *b, struct node *node, struct span span)
+static void size_slots(struct builder *b, struct hash_node *node, struct span span,
+		       unsigned int depth)
 {
-	unsigned int most_bits = slot_bits(span.count);
+	unsigned int most_bits = slot_bits(span.count, depth);
 	size_t groups = 0;
 
 	node->shift = 64 - most_bits;
@@ -92,7 +98,7 @@ static void size_slots(struct builder *b, struct node *node, struct span span)
 		groups += !b->tally[b->hashes[i]]++;
 	}
 
-	unsigned int bits = MIN(slot_bits(2 * groups), most_bits);
+	unsigned int bits = slot_bits(groups, depth);
 
 	node->shift = 64 - bits;
 	for (size_t i = 0; i < span.count; i++)
@@ -100,7 +106,7 @@ static void size_slots(struct builder *b, struct node *node, struct span span)
 }
 
 /* Orders the rules by slot, and leaves in each slot the place where its rules end. */
-static void sort_by_slot(struct builder *b, struct node *node, struct span span)
+static void sort_by_slot(struct builder *b, struct hash_node *node, struct span span)
 {
 	uint32_t start = 0;
 
@@ -143,8 +149,8 @@ static int build_slots(struct builder *b, uint32_t link, struct span span, unsig
 static int build_node(struct builder *b, struct span span, size_t slotted, const struct cut *cut,
 		      unsigned int depth, uint32_t *link)
 {
-	struct tree *tree = b->tree;
-	struct node node = {
+	struct hash_tree *tree = b->tree;
+	struct hash_node node = {
 		.bits = cut->bits,
 		.multiplier = { { odd_multiplier(tree->used), odd_multiplier(tree->used + 1) } },
 		.oldest = UINT64_MAX,
@@ -159,9 +165,9 @@ static int build_node(struct builder *b, struct span span, size_t slotted, const
 	for (size_t i = 0; i < span.count; i++)
 		node.oldest = MIN(node.oldest, span.rules[i]->age);
 	span.count = slotted;
-	size_slots(b, &node, span);
+	size_slots(b, &node, span, depth);
 
-	int error = tree_allocate(tree, node_size(&node), &offset);
+	int error = hash_tree_allocate(tree, node_size(&node), &offset);
 
 	if (error)
 		return error;
@@ -174,7 +180,7 @@ static int build_node(struct builder *b, struct span span, size_t slotted, const
 /* Returns how many rules, now at the front, go under a node's slots; 0 if a leaf takes all. */
 static size_t plan_node(struct builder *b, struct span span, unsigned int depth, struct cut *cut)
 {
-	if (span.count <= LEAF_STEP)
+	if (span.count <= SHORT_LEAF)
 		return 0;
 	if (depth + 1 < TREE_MAX_DEPTH &&
 	    choose_cut(b->cutter, span.rules, span.count, b->tree->shape.width, cut))
@@ -213,7 +219,7 @@ static int build_large(struct builder *b, struct span span, unsigned int depth, 
 	b->cutter = cutter_create();
 	b->spare = malloc(span.count * sizeof(*b->spare));
 	b->hashes = malloc(span.count * sizeof(*b->hashes));
-	b->tally = malloc(sizeof(*b->tally) << slot_bits(span.count));
+	b->tally = malloc(sizeof(*b->tally) << slot_bits(span.count, depth));
 	if (b->cutter && b->spare && b->hashes && b->tally)
 		error = build(b, span, depth, link);
 	free(b->cutter);
@@ -223,8 +229,8 @@ static int build_large(struct builder *b, struct span span, unsigned int depth, 
 	return error;
 }
 
-int tree_build(struct tree *tree, const struct rule *rules, size_t count, unsigned int depth,
-	       uint32_t *link)
+int hash_tree_build(struct hash_tree *tree, const struct rule *rules, size_t count,
+		    unsigned int depth, uint32_t *link)
 {
 	struct builder builder = { .tree = tree };
 	struct span span = { malloc(count * sizeof(*span.rules)), count };
@@ -235,8 +241,8 @@ int tree_build(struct tree *tree, const struct rule *rules, size_t count, unsign
 	for (size_t i = 0; i < count; i++)
 		span.rules[i] = rule_at(rules, i, tree->shape.width);
 
-	int error = count <= LEAF_STEP ? build_leaf(tree, span, link)
-				       : build_large(&builder, span, depth, link);
+	int error = count <= SHORT_LEAF ? build_leaf(tree, span, link)
+					: build_large(&builder, span, depth, link);
 
 	if (error)
 		tree->used = used;

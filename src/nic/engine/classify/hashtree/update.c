@@ -3,7 +3,7 @@
  * is any node on the way that has doubled since it was planned. That keeps the tree close to what
  * a fresh build would give, at a constant share of a build for each rule.
  */
-#include "nic/engine/classify/tree.h"
+#include "nic/engine/classify/hashtree/hash_tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,18 +11,18 @@
 
 #include "nic/util/macros.h"
 
-static size_t subtree_count(const struct tree *tree, uint32_t link)
+static size_t subtree_count(const struct hash_tree *tree, uint32_t link)
 {
 	return link_is_node(link) ? tree_node(tree, link)->count : link_length(link);
 }
 
 /* Copies a subtree's rules to *end and advances it. Returns the subtree's size in the arena. */
-static size_t collect(const struct tree *tree, uint32_t link, char **end)
+static size_t collect(const struct hash_tree *tree, uint32_t link, char **end)
 {
 	size_t size = 0;
 
 	for (; link_is_node(link); link = tree_node(tree, link)->rest) {
-		const struct node *node = tree_node(tree, link);
+		const struct hash_node *node = tree_node(tree, link);
 
 		size += node_size(node);
 		for (size_t slot = 0; slot < node_slot_count(node); slot++) {
@@ -39,54 +39,50 @@ static size_t collect(const struct tree *tree, uint32_t link, char **end)
 	return size;
 }
 
-/* Builds in `to` a subtree of the rules under *link in `from` and some more, and updates *link. */
-static int build_with(struct tree *to, struct tree *from, uint32_t *link, unsigned int depth,
-		      const struct rule *more, size_t more_count)
+struct rule *hash_tree_collect(const struct hash_tree *tree, struct rule *to)
 {
-	if (!*link)
-		return tree_build(to, more, more_count, depth, link);
+	char *end = (char *)to;
 
-	size_t count = subtree_count(from, *link) + more_count;
-	size_t size = rule_size(from->shape.width);
-	struct rule *rules = malloc(count * size);
-	char *end = (char *)rules;
-
-	if (!rules)
-		return ENOMEM;
-
-	size_t old_size = collect(from, *link, &end);
-
-	if (more_count)
-		memcpy(end, more, more_count * size);
-
-	int error = tree_build(to, rules, count, depth, link);
-
-	if (!error)
-		from->garbage += old_size;
-	free(rules);
-	return error;
+	collect(tree, tree->root, &end);
+	return (struct rule *)end;
 }
 
-int tree_rebuild(struct tree *tree, const struct rule *rules, size_t count)
+int hash_tree_plant(struct hash_tree *tree, const struct rule *rules, size_t count)
 {
-	struct tree fresh = { .shape = tree->shape, .count = tree->count + count };
-	uint32_t root = tree->root;
-	int error = tree_reserve(&fresh, fresh.count * rule_size(tree->shape.width));
+	struct hash_tree fresh = { .shape = tree->shape, .count = count };
 
-	if (!error)
-		error = build_with(&fresh, tree, &root, 0, rules, count);
-	if (error) {
-		tree_clear(&fresh);
-		return error;
+	if (count && (hash_tree_reserve(&fresh, count * rule_size(tree->shape.width)) ||
+		      hash_tree_build(&fresh, rules, count, 0, &fresh.root))) {
+		hash_tree_clear(&fresh);
+		return ENOMEM;
 	}
-	fresh.root = root;
-	tree_clear(tree);
+	hash_tree_clear(tree);
 	*tree = fresh;
 	return 0;
 }
 
+/* Builds a subtree of the rules under *link and one more, and updates *link. */
+static int build_with(struct hash_tree *tree, uint32_t *link, unsigned int depth,
+		      const struct rule *rule)
+{
+	size_t count = subtree_count(tree, *link) + 1, size = rule_size(tree->shape.width);
+	struct rule *rules = malloc(count * size);
+
+	if (!rules)
+		return ENOMEM;
+
+	char *end = mempcpy(rules, rule, size);
+	size_t old_size = collect(tree, *link, &end);
+	int error = hash_tree_build(tree, rules, count, depth, link);
+
+	if (!error)
+		tree->garbage += old_size;
+	free(rules);
+	return error;
+}
+
 /* The slot for a rule, or NULL if it belongs in the rest. */
-static uint32_t *slot_for(struct node *node, const struct rule *rule)
+static uint32_t *slot_for(struct hash_node *node, const struct rule *rule)
 {
 	const struct pattern *pattern = &rule->patterns[node->column];
 
@@ -96,20 +92,20 @@ static uint32_t *slot_for(struct node *node, const struct rule *rule)
 }
 
 /* Nodes without bits only hold leaves together: below them a new rule would deepen the tree. */
-static uint32_t *way_down(struct node *node, const struct rule *rule)
+static uint32_t *way_down(struct hash_node *node, const struct rule *rule)
 {
 	uint32_t *slot = block_is_zero(node->bits) ? NULL : slot_for(node, rule);
 
 	return slot ? slot : &node->rest;
 }
 
-int tree_insert(struct tree *tree, const struct rule *rule)
+int hash_tree_insert(struct hash_tree *tree, const struct rule *rule)
 {
 	unsigned int depth = 0, steps = 0;
 	uint32_t link = tree->root;
 
 	for (; link_is_node(link); steps++) {
-		struct node *node = tree_node(tree, link);
+		struct hash_node *node = tree_node(tree, link);
 		const uint32_t *next = way_down(node, rule);
 
 		if (node->count >= 2 * node->planned)
@@ -118,7 +114,11 @@ int tree_insert(struct tree *tree, const struct rule *rule)
 		link = *next;
 	}
 
-	int error = build_with(tree, tree, &link, depth, rule, 1);
+	/* A leaf that is long was not worth cutting, and is not asked again until it has doubled. */
+	if (link_length(link) > SHORT_LEAF && !powerof2(link_length(link) + 1))
+		depth = TREE_MAX_DEPTH;
+
+	int error = build_with(tree, &link, depth, rule);
 
 	if (error)
 		return error;
@@ -127,7 +127,7 @@ int tree_insert(struct tree *tree, const struct rule *rule)
 	uint32_t *place = &tree->root;
 
 	while (steps--) {
-		struct node *node = tree_node(tree, *place);
+		struct hash_node *node = tree_node(tree, *place);
 
 		place = way_down(node, rule);
 		node->count++;
@@ -139,7 +139,8 @@ int tree_insert(struct tree *tree, const struct rule *rule)
 	return 0;
 }
 
-static bool remove_from_leaf(struct tree *tree, uint32_t *link, const struct rule *rule)
+static bool remove_from_leaf(struct hash_tree *tree, uint32_t *link, const struct rule *rule,
+			     uint64_t *age)
 {
 	unsigned int width = tree->shape.width, length = link_length(*link);
 
@@ -148,6 +149,7 @@ static bool remove_from_leaf(struct tree *tree, uint32_t *link, const struct rul
 
 		if (!rules_are_alike(found, rule, width))
 			continue;
+		*age = found->age;
 		memmove(found, rule_at(found, 1, width), (length - 1 - i) * rule_size(width));
 		*link = length > 1 ? link_to(link_offset(*link), length - 1) : 0;
 		tree->garbage += rule_size(width);
@@ -156,21 +158,22 @@ static bool remove_from_leaf(struct tree *tree, uint32_t *link, const struct rul
 	return false;
 }
 
-static bool remove_below(struct tree *tree, uint32_t *top, const struct rule *rule)
+static bool remove_below(struct hash_tree *tree, uint32_t *top, const struct rule *rule,
+			 uint64_t *age)
 {
-	struct node *holder = NULL;
+	struct hash_node *holder = NULL;
 	uint32_t *link = top;
 
 	while (!holder && link_is_node(*link)) {
-		struct node *node = tree_node(tree, *link);
+		struct hash_node *node = tree_node(tree, *link);
 		uint32_t *slot = slot_for(node, rule);
 
-		if (slot && remove_below(tree, slot, rule))
+		if (slot && remove_below(tree, slot, rule, age))
 			holder = node;
 		else
 			link = &node->rest;
 	}
-	if (!holder && !remove_from_leaf(tree, link, rule))
+	if (!holder && !remove_from_leaf(tree, link, rule, age))
 		return false;
 	for (; top != link; top = &tree_node(tree, *top)->rest)
 		tree_node(tree, *top)->count--;
@@ -184,9 +187,9 @@ static bool remove_below(struct tree *tree, uint32_t *top, const struct rule *ru
 	return true;
 }
 
-bool tree_remove(struct tree *tree, const struct rule *rule)
+bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule, uint64_t *age)
 {
-	if (!remove_below(tree, &tree->root, rule))
+	if (!remove_below(tree, &tree->root, rule, age))
 		return false;
 	tree->count--;
 	return true;

@@ -5,12 +5,12 @@
  *
  * It knows nothing of fields or prefixes, so it serves any masks.
  */
-#include "nic/engine/classify/cut.h"
+#include "nic/engine/classify/hashtree/cut.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "nic/engine/classify/tree.h"
+#include "nic/engine/classify/hashtree/hash_tree.h"
 #include "nic/util/macros.h"
 
 #define SAMPLE_MIN 48
@@ -18,15 +18,14 @@
 #define BLOCK_BITS 128
 #define TALLY_SLOTS (4 * SAMPLE_MAX)
 
-/* Costs are in steps of a search, a step being LEAF_STEP rules of a leaf. */
-#define NODE_COST 1.0f
+/*
+ * Costs are in rules tested. A subtree that is not yet built is guessed to cost a root of its
+ * size, which is between the best case, a constant, and the worst.
+ */
+#define NODE_COST 1.5f
 #define SUBTREE_BASE 1.5f
-#define SUBTREE_FACTOR 1.0f
-#define SUBTREE_EXPONENT 0.3f
-#define REST_WEIGHT 1.0f
-#define LEAF_SHARE 0.8f
-#define SAMPLE_FACTOR 4.0f
-#define STRAY_WEIGHT 0.0f
+#define SUBTREE_EXPONENT 0.4f
+#define LEAF_SHARE 0.7f /* of a leaf's rules are tested */
 
 /* A sampled rule, reduced to one block. */
 struct specimen {
@@ -77,22 +76,18 @@ static float rough_power(float base, float exponent)
 
 static float leaf_cost(float count)
 {
-	return count <= LEAF_STEP ? 1 : 1 + LEAF_SHARE * (count - 2) / LEAF_STEP;
+	return 1 + LEAF_SHARE * (count - 1);
 }
 
 static float subtree_cost(float count)
 {
-	if (count <= LEAF_STEP)
-		return 1;
-	return MIN(leaf_cost(count), SUBTREE_BASE + SUBTREE_FACTOR * rough_power(count / LEAF_STEP,
-										 SUBTREE_EXPONENT));
+	return MIN(leaf_cost(count), SUBTREE_BASE + rough_power(count, SUBTREE_EXPONENT));
 }
 
 static unsigned int sample_size(size_t count)
 {
 	/* Pairs that share a group are what is counted, and they grow with the square. */
-	unsigned int size =
-		SAMPLE_MIN + (unsigned int)(SAMPLE_FACTOR * rough_power((float)count, 0.5f));
+	unsigned int size = SAMPLE_MIN + (unsigned int)(4 * rough_power((float)count, 0.5f));
 
 	return MIN(count, MIN(size, SAMPLE_MAX));
 }
@@ -100,10 +95,7 @@ static unsigned int sample_size(size_t count)
 static void take_sample(struct cutter *c, const struct rule *const *rules, unsigned int column)
 {
 	for (unsigned int i = 0; i < c->sampled; i++) {
-		size_t from = c->population * i / c->sampled;
-		size_t to = c->population * (i + 1) / c->sampled;
-		/* Not at even strides, which could fall in step with a pattern in the rules. */
-		size_t pick = from + ((uint64_t)(i * i * 0x9e3779b9u) * (to - from) >> 32);
+		size_t pick = sample_index(i, c->sampled, c->population);
 		const struct pattern *pattern = &rules[pick]->patterns[column];
 
 		c->sample[i] = (struct specimen){ pattern->ones, pattern_mask(pattern) };
@@ -142,9 +134,7 @@ static bool specimen_fixes(const struct specimen *specimen, struct key_block bit
 
 static unsigned int tally_slot(struct key_block value)
 {
-	uint64_t mixed = value.half[0] * 0x9e3779b97f4a7c15 + value.half[1] * 0xc2b2ae3d27d4eb4f;
-
-	return ((mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 32) % TALLY_SLOTS;
+	return (mix_bits(block_hash(value)) >> 32) % TALLY_SLOTS;
 }
 
 /* Prices a node for the specimens that fix `wanted`, on all the bits that they have in common. */
@@ -176,10 +166,9 @@ static struct choice price(struct cutter *c, struct key_block wanted)
 	}
 	if (groups < 2)
 		return (struct choice){ choice.bits, __builtin_inff() };
-	choice.cost =
-		NODE_COST + below / ((float)count + STRAY_WEIGHT * (float)(c->sampled - count));
+	choice.cost = NODE_COST + below / (float)count;
 	if (count < c->sampled)
-		choice.cost += REST_WEIGHT * subtree_cost((float)(c->sampled - count) * scale);
+		choice.cost += subtree_cost((float)(c->sampled - count) * scale);
 	return choice;
 }
 
@@ -220,8 +209,6 @@ bool choose_cut(struct cutter *cutter, const struct rule *const *rules, size_t c
 	float limit = count <= LEAF_MAX ? leaf_cost((float)count) : __builtin_inff();
 	bool found = false;
 
-	if (limit <= NODE_COST + 1)
-		return false;
 	cutter->population = count;
 	cutter->sampled = sample_size(count);
 	for (unsigned int column = 0; column < width; column++) {

@@ -1,5 +1,5 @@
 /* A tree's memory: handed out in order, and reclaimed by copying what is still linked. */
-#include "nic/engine/classify/tree.h"
+#include "nic/engine/classify/hashtree/hash_tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -9,11 +9,11 @@
 
 #define TOLERATED_GARBAGE 16384
 
-int tree_reserve(struct tree *tree, size_t size)
+int hash_tree_reserve(struct hash_tree *tree, size_t size)
 {
 	/* Offset 0 stays unused, so that link 0 can mean nothing. */
 	size_t used = MAX(tree->used, ARENA_UNIT);
-	size_t needed = used + size + LEAF_STEP * rule_size(tree->shape.width);
+	size_t needed = used + size;
 
 	if (needed <= tree->capacity)
 		return 0;
@@ -31,9 +31,9 @@ int tree_reserve(struct tree *tree, size_t size)
 	return 0;
 }
 
-int tree_allocate(struct tree *tree, size_t size, size_t *offset)
+int hash_tree_allocate(struct hash_tree *tree, size_t size, size_t *offset)
 {
-	int error = tree_reserve(tree, size);
+	int error = hash_tree_reserve(tree, size);
 
 	if (error)
 		return error;
@@ -43,7 +43,7 @@ int tree_allocate(struct tree *tree, size_t size, size_t *offset)
 }
 
 /* Copies what *link leads to, and points it at the copy. `to` has room for all of it. */
-static void move_subtree(struct tree *to, const struct tree *from, uint32_t *link)
+static void move_subtree(struct hash_tree *to, const struct hash_tree *from, uint32_t *link)
 {
 	while (*link) {
 		unsigned int length = link_length(*link);
@@ -56,7 +56,7 @@ static void move_subtree(struct tree *to, const struct tree *from, uint32_t *lin
 		if (length)
 			return;
 
-		struct node *node = tree_node(to, *link);
+		struct hash_node *node = tree_node(to, *link);
 
 		for (size_t slot = 0; slot < node_slot_count(node); slot++)
 			move_subtree(to, from, &node->slots[slot]);
@@ -64,24 +64,24 @@ static void move_subtree(struct tree *to, const struct tree *from, uint32_t *lin
 	}
 }
 
-void tree_compact(struct tree *tree)
+void hash_tree_compact(struct hash_tree *tree)
 {
 	size_t live = tree->used - tree->garbage;
 
 	if (tree->garbage <= live + TOLERATED_GARBAGE)
 		return;
 
-	struct tree copy = { .shape = tree->shape, .root = tree->root, .count = tree->count };
+	struct hash_tree copy = { .shape = tree->shape, .root = tree->root, .count = tree->count };
 
-	if (tree_reserve(&copy, live))
+	if (hash_tree_reserve(&copy, live))
 		return;
 	move_subtree(&copy, tree, &copy.root);
 	free(tree->arena);
 	*tree = copy;
 }
 
-void tree_clear(struct tree *tree)
+void hash_tree_clear(struct hash_tree *tree)
 {
 	free(tree->arena);
-	*tree = (struct tree){ .shape = tree->shape };
+	*tree = (struct hash_tree){ .shape = tree->shape };
 }

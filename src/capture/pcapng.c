@@ -57,7 +57,8 @@ bool pcapng_recognise(const uint8_t *magic)
 
 static int damaged(struct walk *walk, const char *what)
 {
-	return problem_set(walk->problem, EBADMSG, "damaged: %s", what);
+	problem_set(walk->problem, EBADMSG, "damaged: %s", what);
+	return EBADMSG;
 }
 
 static size_t padded(size_t size)

@@ -188,7 +188,7 @@ static int run(int argc, char **argv)
 	if (!list && errno != ENOSYS)
 		return fail("cannot list the RDMA devices: %s", strerror(errno));
 
-	int status = count > 0 ? describe(list, count, json) : fail_no_device();
+	int status = list && count ? describe(list, count, json) : fail_no_device();
 
 	if (list)
 		ibv_free_device_list(list);

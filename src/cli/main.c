@@ -1,7 +1,9 @@
 /* Chooses the command and runs it. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rtally.h>
 
@@ -9,14 +11,9 @@
 #include "cli/message.h"
 
 static const struct command *const commands[] = {
-	&count_command,
-	&devices_command,
-	&run_command,
-	&replay_command,
-	&stat_command,
-	&top_command,
-	&export_command,
-	NULL,
+	/* In the order of --help. */
+	&count_command, &devices_command, &run_command,	   &replay_command,
+	&stat_command,	&top_command,	  &export_command, NULL
 };
 
 const struct command *current_command;
@@ -94,8 +91,17 @@ static void survive_broken_pipes(void)
 		sigaction(SIGPIPE, &action, NULL);
 }
 
+/* Or the next file to be opened would take a closed one's place, and be sent our output. */
+static void plug_closed_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+	plug_closed_descriptors();
 	survive_broken_pipes();
 
 	int status = dispatch(argc - 1, argv + 1);

@@ -5,6 +5,8 @@
 
 #include <rtally.h>
 
+#include "lib/count/sink.h"
+#include "lib/verbs/glue.h"
 #include "link.h"
 #include "support/unit.h"
 
@@ -118,6 +120,31 @@ static void tallies_on_one_port_do_not_hide_packets_from_each_other(void **state
 	rtally_tally_stop(second);
 }
 
+static void a_trapping_flow_still_gets_its_packets(void **state)
+{
+	struct rtally_tally *tally = start("udp4 dst-port 4", 0);
+	struct ibv_counters *received = glue.create_counters(device);
+	struct flow_request request;
+	struct sink host = { 0 };
+	uint64_t packets;
+
+	assert_int_equal(sink_open(&host, device, 1), 0);
+	assert_int_equal(glue.attach_counters(received, POINT_PACKETS, 0), 0);
+	flow_request_init(&request, &(struct match){ 0 });
+	request.attr.port = 1;
+
+	struct ibv_flow *flow = glue.create_counted_flow(host.qp, &request, received);
+
+	send_to_ports_3_4_and_9();
+	expect_packets(tally, 1, (const uint64_t[]){ 2 });
+	assert_int_equal(glue.query_counters(received, &packets, 1, false), 0);
+	assert_int_equal(packets, 7);
+	glue.destroy_flow(flow);
+	glue.destroy_counters(received);
+	sink_close(&host);
+	rtally_tally_stop(tally);
+}
+
 static void sixteen_levels_leave_none_for_the_total_or_for_others(void **state)
 {
 	struct rtally_tally *tally, *other;
@@ -145,6 +172,7 @@ int main(void)
 		cmocka_unit_test(with_first_match_equal_flows_count_once),
 		cmocka_unit_test(an_adapter_takes_first_match_only_for_disjoint_rules),
 		cmocka_unit_test(tallies_on_one_port_do_not_hide_packets_from_each_other),
+		cmocka_unit_test(a_trapping_flow_still_gets_its_packets),
 		cmocka_unit_test(sixteen_levels_leave_none_for_the_total_or_for_others),
 	};
 

@@ -30,6 +30,8 @@ wait $counter
 expect_equal "the last report" '[10,1000,0,20,2000]' "$(tail -n 1 live.json |
 	jq -c '[.rules[0].packets, .rules[0].bytes, .rules[1].packets, .total.packets, .total.bytes]')"
 expect_equal "rates" true "$(jq -s 'any(.rules[0].packets_per_second > 0)' live.json)"
+expect_equal "no copy was dropped" 0 \
+	"$(rtally run -- cat /sys/class/infiniband/mlx5_0/ports/1/hw_counters/out_of_buffer)"
 
 make-capture services 1000 mix
 rtally run -- "$build/examples/count_flow" >example.out &

@@ -9,7 +9,7 @@ counts() {
 }
 
 total() {
-	jq -r '"\(.total.packets),\(.total.bytes)"' "$@"
+	jq -r '"\(.total.packets),\(.total.bytes)"'
 }
 
 make-capture exact:3000 20000 exact
@@ -24,6 +24,8 @@ mkfifo pipe
 cat mix.pcap >pipe &
 expect_equal "a named pipe" "$(<mix.counts)" "$(counts -r pipe -f mix.rules)"
 expect_equal "several files" 40000,2560000 "$(rtally count -r exact.pcap -r acl.pcap --json | total)"
+expect_equal "under rtally run" 20000,1280000 \
+	"$(rtally run --fabric other -- rtally count -r acl.pcap --json | total)"
 head -c 24 mix.pcap >none.pcap
 expect_equal "no frames" 0,0 "$(counts -r none.pcap)"
 
@@ -42,6 +44,17 @@ head -c $((24 + 80 * 100 + 7)) exact.pcap >cut.pcap
 expect_status 1 rtally count -r cut.pcap -r acl.pcap --json
 expect_equal "counts despite a cut" 20100,1286400 "$(total <<<"$out")"
 expect_match "where it broke" 'cut.pcap: after 100 frames, at byte 8024: cut short' "$err"
+
+# More than a pipe holds has been written, so reading has begun when the signal comes.
+rtally count -r pipe --json >partial.json 2>partial.err &
+counter=$!
+exec 3>pipe
+cat exact.pcap >&3
+kill -TERM $counter
+exec 3>&-
+wait $counter && fail "an interrupted count succeeded"
+expect_match "an interrupt" "interrupted after $(jq .total.packets partial.json) packets" \
+	"$(<partial.err)"
 
 # refused STATUS MESSAGE ARGUMENT...
 refused() {
@@ -70,6 +83,8 @@ refused 2 "unknown option '--jsno'" -r mix.pcap --jsno
 
 expect_status 1 sh -c 'rtally count -r mix.pcap >/dev/full'
 expect_match "a full disk" 'No space left' "$err"
+expect_status 1 sh -c 'rtally count -r mix.pcap >&-'
+expect_match "a closed stdout" 'cannot write' "$err"
 expect_status 1 bash -o pipefail -c 'rtally count -r exact.pcap -f exact.rules | head -c 1'
 expect_match "a closed pipe" 'Broken pipe' "$err"
 [[ ! -e $RTALLY_FABRIC ]] || fail "counting a file touched the shared fabric"

@@ -31,11 +31,10 @@ static int open_private_device(struct count_job *job)
 	int err = rtally_device_open(NULL, &job->device);
 
 	nic_unlink_private();
-	if (err)
-		return fail("the software NIC did not start: %s\n"
-			    "It needs the mlx5 provider of libibverbs (package ibverbs-providers).",
-			    rtally_error());
-	return EXIT_SUCCESS;
+	if (err == ENODEV)
+		return fail("libibverbs has no driver for the software NIC\n"
+			    "Install its mlx5 provider (package ibverbs-providers).");
+	return err ? fail("the software NIC did not start: %s", rtally_error()) : EXIT_SUCCESS;
 }
 
 static int start_tally(struct count_job *job)

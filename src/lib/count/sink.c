@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rtally.h>
+
 #include "lib/error.h"
 #include "lib/verbs/glue.h"
 
@@ -17,6 +19,9 @@ static int refuse(struct ibv_context *device, const char *what)
 		hint = "\nFlow steering needs CAP_NET_RAW: run as root.";
 	else if (err == ENOSPC)
 		hint = "\nThe device has no room for more flows; port ranges take several each.";
+	else if (err == ENOMEM && rtally_device_is_software(device))
+		hint = "\nMemory is short, or the file system that holds the fabric (/dev/shm) is "
+		       "full.";
 	return error_set(err, "cannot create %s on %s: %s%s", what, device->device->name,
 			 strerror(err), hint);
 }

@@ -62,6 +62,7 @@ static int check_field_place(const struct parser *parser, const struct field *fi
 		[SCOPE_IP] = "an IP type such as ip4 or tcp6",
 		[SCOPE_IP4] = "ip4, tcp4 or udp4 (IPv6 has 'tclass')",
 		[SCOPE_IP6] = "ip6, tcp6 or udp6",
+		[SCOPE_TUNNEL] = NULL,
 	};
 
 	if (field->scope == SCOPE_TUNNEL && parser->layer == LAYER_INNER)

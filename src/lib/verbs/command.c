@@ -84,6 +84,11 @@ int command_execute(const struct uverbs_file *file, struct command_buffer *comma
 	struct ib_uverbs_attr *attrs = request.header.attrs;
 	size_t count = 0;
 
+	request.header = (struct ib_uverbs_ioctl_hdr){
+		.object_id = command->object,
+		.method_id = command->method,
+		.driver_id = file->driver_id,
+	};
 	for (const struct command_buffer *part = command; part; part = part->next) {
 		if (part->error)
 			return part->error;
@@ -92,13 +97,8 @@ int command_execute(const struct uverbs_file *file, struct command_buffer *comma
 		memcpy(attrs + count, part->attrs, part->count * sizeof(*attrs));
 		count += part->count;
 	}
-	request.header = (struct ib_uverbs_ioctl_hdr){
-		.length = sizeof(request.header) + count * sizeof(*attrs),
-		.object_id = command->object,
-		.method_id = command->method,
-		.num_attrs = count,
-		.driver_id = file->driver_id,
-	};
+	request.header.num_attrs = count;
+	request.header.length = sizeof(request.header) + count * sizeof(*attrs);
 	if (ioctl(file->fd, RDMA_VERBS_IOCTL, &request))
 		return errno;
 	for (struct command_buffer *part = command; part; part = part->next) {

@@ -99,3 +99,13 @@ expect_equal "the cap" 1 "$(value_of 'rdma_scrape_over_limit{collector="mr"}' "$
 expect_status 1 rtally export --once --fabric "$scratch/other" -f /dev/null
 expect_status 1 rtally run --fabric "$scratch/old" --profile no-counters -- rtally export --once -f rules
 expect_match "no flow counters" 'no device can count flows' "$err"
+
+order_ok 'many 100000'
+resident_kib_after() {
+	fetch "$url?[1-$1]" >/dev/null
+	awk '/^VmRSS/ { print $2 }' "/proc/$exporter/status"
+}
+before=$(resident_kib_after 1)
+after=$(resident_kib_after 7)
+((after < before + 8192)) || fail "large scrapes grew the exporter from $before to $after KiB"
+expect_json "100,000 regions" 100002 '.mrs | length' mr

@@ -91,11 +91,16 @@ static struct family *find_family(struct metrics *metrics, const char *name, con
 {
 	struct family **link = &metrics->families;
 
+	/* One port's counters come in the same order as the last one's. */
+	if (metrics->last_used && metrics->last_used->next &&
+	    !strcmp(metrics->last_used->next->name, name))
+		link = &metrics->last_used->next;
 	while (*link && strcmp((*link)->name, name) != 0)
 		link = &(*link)->next;
 	if (!*link)
 		*link = create_family(name, help);
 	metrics->failed |= !*link;
+	metrics->last_used = *link;
 	return *link;
 }
 
@@ -110,7 +115,9 @@ bool metrics_add(struct metrics *metrics, const char *name, const char *help, co
 	if (family->labels_serial == metrics->labels_serial)
 		return false;
 	family->labels_serial = metrics->labels_serial;
-	fprintf(family->stream, "%s%s ", name, metrics->labels);
+	fputs(name, family->stream);
+	fputs(metrics->labels, family->stream);
+	putc(' ', family->stream);
 	va_start(arguments, format);
 	vfprintf(family->stream, format, arguments);
 	va_end(arguments);
@@ -120,7 +127,9 @@ bool metrics_add(struct metrics *metrics, const char *name, const char *help, co
 
 bool is_plain_name(const char *name)
 {
-	return !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")];
+	while ((*name >= 'a' && *name <= 'z') || (*name >= '0' && *name <= '9') || *name == '_')
+		name++;
+	return !*name;
 }
 
 /* FNV-1a */

@@ -10,6 +10,7 @@ struct family;
 /* Starts out zeroed. Running out of memory is remembered. */
 struct metrics {
 	struct family *families;
+	struct family *last_used;
 	char *labels;
 	unsigned long labels_serial;
 	bool failed;

@@ -6,6 +6,7 @@
 #include "cli/export/export.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -183,6 +184,8 @@ int serve(struct exporter *exporter, int listener)
 		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
 	if (!server.daemon)
 		return fail("cannot start the HTTP server: %s", strerror(errno));
+	/* Left to adapt, malloc would keep the large blocks of past scrapes in a growing heap. */
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
 	catch_interrupts();
 	announce(listener);
 	run_rounds(&server, listener);

@@ -95,7 +95,7 @@ static const struct {
 const char *rtally_explain_error_counter(const char *name)
 {
 	for (size_t i = 0; i < sizeof(error_counters) / sizeof(*error_counters); i++) {
-		if (!strcmp(error_counters[i].name, name))
+		if (*error_counters[i].name == *name && !strcmp(error_counters[i].name, name))
 			return error_counters[i].meaning;
 	}
 	return NULL;

@@ -321,7 +321,7 @@ bool rtally_record_find_counter(const struct rtally_record *record, const char *
 	uint64_t found;
 
 	for (size_t i = 0; (candidate = rtally_record_counter(record, i, &found)); i++) {
-		if (!strcmp(candidate, name)) {
+		if (*candidate == *name && !strcmp(candidate, name)) {
 			*value = found;
 			return true;
 		}

@@ -175,6 +175,7 @@ static void a_datagram_can_be_answered_from_its_header(void **state)
 	assert_int_equal(completion.byte_len, GRH_SIZE + 4096);
 	assert_int_equal(completion.src_qp, a.qp->qp_num);
 	assert_true(completion.wc_flags & IBV_WC_GRH);
+	assert_int_equal(completion.sl, 2); /* RoCE v2 over IPv4 */
 
 	assert_int_equal(ibv_destroy_ah(b.ah), 0);
 	b.ah = ibv_create_ah_from_wc(b.pd, &completion, (struct ibv_grh *)b.buffer, PORT);

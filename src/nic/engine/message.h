@@ -52,7 +52,6 @@ struct message {
 		struct {
 			uint8_t kind;		/* enum datagram_kind */
 			uint8_t network_header; /* enum network_header */
-			uint8_t service_level;
 		} datagram;
 	};
 	uint8_t payload[];

@@ -52,7 +52,6 @@ struct datagram_address {
 	struct ibv_global_route route;
 	uint32_t qp_number;
 	uint32_t qkey;
-	uint8_t service_level;
 };
 
 struct window_binding {
@@ -105,7 +104,6 @@ struct completion {
 	uint32_t user_index; /* the queue's */
 	uint16_t position;   /* of the request in its queue */
 	uint8_t driver_code;
-	uint8_t service_level;
 	uint32_t length;
 	uint32_t immediate;
 	uint32_t source_qp;

@@ -41,6 +41,13 @@ enum {
 	CQE_FRAGMENT = 0x80,
 };
 
+/* On RoCE, the bits of the service level give the kind of packet. UCX goes by them. */
+static const uint32_t header_flags[] = {
+	[NETWORK_HEADER_GRH] = CQE_HAS_GRH,
+	[NETWORK_HEADER_IPV6] = CQE_HAS_GRH | 1 << 24,
+	[NETWORK_HEADER_IPV4] = CQE_HAS_GRH | 2 << 24,
+};
+
 static const uint8_t syndromes[] = {
 	[IBV_WC_LOC_LEN_ERR] = MLX5_CQE_SYNDROME_LOCAL_LENGTH_ERR,
 	[IBV_WC_LOC_QP_OP_ERR] = MLX5_CQE_SYNDROME_LOCAL_QP_OP_ERR,
@@ -147,8 +154,8 @@ static uint8_t describe_receipt(struct mlx5_cqe64 *entry, const struct completio
 {
 	if (completion->frame)
 		describe_frame(entry, completion->frame);
-	entry->flags_rqpn = htobe32(completion->source_qp | completion->service_level << 24 |
-				    (completion->network_header ? CQE_HAS_GRH : 0));
+	entry->flags_rqpn =
+		htobe32(completion->source_qp | header_flags[completion->network_header]);
 	if (!(completion->flags & (WORK_IMMEDIATE | WORK_REMOTE_INVALIDATE)))
 		return MLX5_CQE_RESP_SEND;
 	entry->imm_inval_pkey = htobe32(completion->immediate);

@@ -127,7 +127,6 @@ static void take_destination(struct reader *reader, struct datagram_address *to)
 	gid_and_label = be32toh(av.grh_gid_fl);
 	to->qp_number = be32toh(av.dqp_dct) & QP_NUMBER_MASK;
 	to->qkey = be32toh(av.key.qkey.qkey);
-	to->service_level = (av.stat_rate_sl >> 1) & 7;
 	to->route.sgid_index = (uint8_t)(gid_and_label >> 20);
 	to->route.flow_label = gid_and_label & IB_GRH_FLOWLABEL_MASK;
 	to->route.hop_limit = av.hop_limit;

@@ -53,7 +53,6 @@ static struct message header_for(const struct engine_qp *qp, const struct work_r
 			.kind = to->qp_number == MULTICAST_QP_NUMBER ? DATAGRAM_MULTICAST :
 								       DATAGRAM_UNICAST,
 			.network_header = network_header_for(to->route.sgid_index),
-			.service_level = to->service_level,
 		},
 	};
 }
@@ -138,7 +137,6 @@ bool datagram_receive(struct wire *wire, const struct message *message)
 	struct completion completion = {
 		.kind = COMPLETION_RECEIVED,
 		.flags = message->flags,
-		.service_level = message->datagram.service_level,
 		.length = message_payload_size(message),
 		.immediate = message->immediate,
 		.source_qp = message->source_qp,

@@ -65,7 +65,6 @@ static void complete_receive(const struct exchange *exchange)
 		.status = exchange->receive_status,
 		.flags = request->flags,
 		.position = qp->responder.position,
-		.service_level = qp->attr.ah_attr.sl,
 		.length = request->total,
 		.immediate = request->immediate,
 		.source_qp = request->source_qp,

@@ -24,7 +24,8 @@ count() {
 against_tcpdump() {
 	for ((round = 0; round < rounds; round++)); do
 		count traffic "${@:3}"
-		timed peer tcpdump --count -r - 'udp dst port 4791' <traffic.pcap
+		# As the namespace's root, tcpdump would look for another user to become.
+		timed peer unshare --map-user 65534 tcpdump --count -r - 'udp dst port 4791' <traffic.pcap
 	done
 	print_row "count -r, $1 (tcpdump, one rule)" "$packets / $(take_median traffic.times)" \
 		"$packets / $(take_median peer.times)" Mpps "$2"

@@ -146,6 +146,29 @@ static void frames_without_a_buffer_still_count(void **state)
 	assert_int_equal(out_of_buffer(0), before + 5);
 }
 
+/* More QPs than an index has shortcuts for. */
+static void a_qp_gets_frames_once_it_leaves_reset(void **state)
+{
+	struct endpoint late = a;
+	struct ibv_qp *qps[40];
+	struct meter meters[40];
+
+	for (unsigned int i = 0; i < 40; i++) {
+		endpoint_add_qp(&late, IBV_QPT_RAW_PACKET);
+		qps[i] = late.qp;
+		meters[i] = add_meter(late.qp, (struct plan){ .specs = { spec_udp(i, 0xffff) } });
+	}
+	for (unsigned int i = 0; i < 40; i++)
+		expect_copies(udp_to(i), 0, 0);
+	for (unsigned int i = 0; i < 40; i++) {
+		late.qp = qps[i];
+		qp_start(late.qp, (struct ibv_qp_attr){ .port_num = PORT });
+		post_receive(&late, 0, SLOT_SIZE);
+		expect_copies(udp_to(i), 1, 0);
+		assert_int_equal(meter_packets(meters[i]), 2);
+	}
+}
+
 static void checksums_are_filled_in_and_checked(void **state)
 {
 	const struct headers kinds[] = {
@@ -215,6 +238,7 @@ int main(void)
 		TEST(frames_keep_their_order_across_tables),
 		TEST(captured_frames_are_made_whole),
 		TEST(frames_without_a_buffer_still_count),
+		TEST(a_qp_gets_frames_once_it_leaves_reset),
 		TEST(checksums_are_filled_in_and_checked),
 		TEST(ipv6_checksums_are_filled_in),
 		TEST(bad_requests_fail_their_qp),

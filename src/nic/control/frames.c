@@ -11,6 +11,9 @@
 #include "nic/fabric/layout.h"
 #include "nic/util/clock.h"
 
+/* Between these, flows are caught up with and receivers are waited for. */
+#define FRAMES_AT_ONCE 512
+
 /* A receiver says when it has made room, but not when it has finished or died. */
 #define ROOM_POLL_INTERVAL (10 * MILLISECOND)
 #define DRAIN_POLL_INTERVAL (200 * MICROSECOND)
@@ -40,8 +43,8 @@ int nic_inject(unsigned int device, const struct frame *frames, size_t count, un
 	wires_be_patient(lossless);
 	if (wires_exist())
 		engine_turn();
-	for (size_t done = 0; done < count && !error; done += KEY_BATCH) {
-		if (port_receive(device, frames + done, MIN(count - done, KEY_BATCH),
+	for (size_t done = 0; done < count && !error; done += FRAMES_AT_ONCE) {
+		if (port_receive(device, frames + done, MIN(count - done, FRAMES_AT_ONCE),
 				 lossless ? DELIVERY_LOSSLESS : 0))
 			error = fail_no_room();
 		wires_wake_peers();

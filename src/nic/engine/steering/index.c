@@ -36,6 +36,8 @@ static void drop_entry(struct flow_index *index, uint32_t slot)
 	if (--chain->sizes[match->level] == 0)
 		chain->levels &= ~(UINT64_C(1) << match->level);
 	index->self_loopback_actions -= count_self_loopbacks(entry);
+	if (entry->closed_qp && --index->closed[entry->closed_qp].entries == 0)
+		index->closed_in_use &= ~(1u << entry->closed_qp);
 	index->entries[slot] = NULL;
 	free(entry);
 }
@@ -113,7 +115,8 @@ static struct indexed_entry *copy_entry(struct flow_index *index, const struct f
 		       flow_match_size(&shared->match));
 	if (!entry)
 		return NULL;
-	*entry = (struct indexed_entry){ shared->changed, shared->tag, count, shared->drops };
+	*entry = (struct indexed_entry){ shared->changed, shared->tag, count,
+					 .drops = shared->drops };
 	memcpy(match_of(entry), &shared->match, flow_match_size(&shared->match));
 
 	count = 0;
@@ -129,18 +132,49 @@ static struct indexed_entry *copy_entry(struct flow_index *index, const struct f
 	return entry;
 }
 
-static struct shortcut make_shortcut(struct flow_index *index, const struct flow_entry *shared,
+/* The number that the entry's QP has, or may have, among the closed ones. Or 0. */
+static unsigned int number_closed_qp(const struct flow_index *index,
 				     const struct indexed_entry *entry)
 {
 	const struct action *only = entry->actions;
+	uint32_t unused = ~index->closed_in_use & ~1u;
 
-	if (entry->action_count > 1 || entry->drops ||
-	    flow_at(shared->flows)->target.delivery != DELIVER_UNLESS_RESET)
-		return (struct shortcut){ 0 };
-	return (struct shortcut){
-		.cell = fabric_ref_to(only->cell ? only->cell : sheet_cell(index->sheet, NULL)),
-		.gate = fabric_ref_to((const void *)only->gate),
-	};
+	if (entry->action_count > 1 || entry->drops || gate_is_open(only->gate))
+		return 0;
+	for (uint32_t left = index->closed_in_use; left; left &= left - 1) {
+		const struct action *known = &index->closed[__builtin_ctz(left)].action;
+
+		if (known->number == only->number && known->gate == only->gate)
+			return __builtin_ctz(left);
+	}
+	return unused ? __builtin_ctz(unused) : 0;
+}
+
+static uint32_t choose_id(const struct flow_index *index, const struct indexed_entry *entry,
+			  uint32_t slot)
+{
+	const flow_count *cell = entry->actions->cell;
+
+	if (!entry->closed_qp)
+		return slot << CLOSED_QP_BITS;
+	if (!cell)
+		cell = sheet_cell(index->sheet, NULL);
+	return fabric_ref_to(cell) / sizeof(*cell) << CLOSED_QP_BITS | entry->closed_qp;
+}
+
+static void note_entry(struct flow_index *index, struct indexed_entry *entry)
+{
+	const struct flow_match *match = match_of(entry);
+	struct closed_qp *closed = &index->closed[entry->closed_qp];
+
+	index->chains[match->chain].sizes[match->level]++;
+	index->chains[match->chain].levels |= UINT64_C(1) << match->level;
+	index->self_loopback_actions += count_self_loopbacks(entry);
+	if (entry->closed_qp && closed->entries++ == 0) {
+		closed->action = entry->actions[0];
+		closed->action.cell = NULL;
+		index->closed_in_use |= 1u << entry->closed_qp;
+	}
 }
 
 static int add_entry(struct flow_index *index, const struct flow_entry *shared)
@@ -153,17 +187,17 @@ static int add_entry(struct flow_index *index, const struct flow_entry *shared)
 	if (!*table)
 		*table = classifier_create();
 	entry = *table ? copy_entry(index, shared) : NULL;
+	if (!entry)
+		return ENOMEM;
+	entry->closed_qp = number_closed_qp(index, entry);
 	match_unpack(&shared->match, &key);
-	if (!entry ||
-	    classifier_insert(*table, &key.value, &key.mask, shared->created, shared->slot)) {
+	if (classifier_insert(*table, &key.value, &key.mask, shared->created,
+			      choose_id(index, entry, shared->slot))) {
 		free(entry);
 		return ENOMEM;
 	}
-	chain->sizes[shared->match.level]++;
-	chain->levels |= UINT64_C(1) << shared->match.level;
-	index->self_loopback_actions += count_self_loopbacks(entry);
 	index->entries[shared->slot] = entry;
-	index->shortcuts[shared->slot] = make_shortcut(index, shared, entry);
+	note_entry(index, entry);
 	return 0;
 }
 
@@ -171,14 +205,9 @@ static int make_room(struct flow_index *index, uint32_t needed)
 {
 	uint32_t slots = MAX(needed, 2 * index->slots);
 	struct indexed_entry **entries;
-	struct shortcut *shortcuts;
 
 	if (needed <= index->slots)
 		return 0;
-	shortcuts = realloc(index->shortcuts, slots * sizeof(*shortcuts));
-	if (!shortcuts)
-		return ENOMEM;
-	index->shortcuts = shortcuts;
 	entries = realloc(index->entries, slots * sizeof(*entries));
 	if (!entries)
 		return ENOMEM;
@@ -186,6 +215,18 @@ static int make_room(struct flow_index *index, uint32_t needed)
 	index->entries = entries;
 	index->slots = slots;
 	return 0;
+}
+
+static bool has_opened(const struct flow_index *index, unsigned int closed_qp)
+{
+	return gate_is_open(index->closed[closed_qp].action.gate);
+}
+
+static bool is_stale(const struct flow_index *index, const struct indexed_entry *entry,
+		     const struct flow_entry *shared)
+{
+	return !shared || shared->changed != entry->changed ||
+	       (index->needs_scan && has_opened(index, entry->closed_qp));
 }
 
 /*
@@ -196,7 +237,7 @@ static int make_room(struct flow_index *index, uint32_t needed)
 static int take_in_changes(struct flow_index *index, const struct device_flows *flows)
 {
 	const uint32_t *log = fabric_at(flows->log);
-	bool logged = flows->changes - index->changes <= FLOW_LOG_SIZE;
+	bool logged = !index->needs_scan && flows->changes - index->changes <= FLOW_LOG_SIZE;
 	uint64_t first = logged ? index->changes : 0;
 	uint64_t end = logged ? flows->changes : flows->entries.slots.length;
 	int error = make_room(index, flows->entries.slots.length);
@@ -206,7 +247,7 @@ static int take_in_changes(struct flow_index *index, const struct device_flows *
 		const struct flow_entry *shared = slot_table_find(&flows->entries, slot);
 		const struct indexed_entry *entry = index->entries[slot];
 
-		if (entry && (!shared || shared->changed != entry->changed))
+		if (entry && is_stale(index, entry, shared))
 			drop_entry(index, slot);
 	}
 	for (uint64_t i = first; i < end && !error; i++) {
@@ -238,8 +279,10 @@ static int catch_up(struct flow_index *index, const struct fabric_device *device
 		index->sheet = sheet_add(device->index);
 	if (index->sheet)
 		error = take_in_changes(index, &device->flows);
-	if (!error)
+	if (!error) {
 		index->changes = device->flows.changes;
+		index->needs_scan = false;
+	}
 	fabric_unlock();
 	for (unsigned int chain = 0; chain < CHAIN_COUNT; chain++)
 		note_words(&index->chains[chain]);
@@ -263,7 +306,8 @@ static void reap_dead_owners(struct flow_index *index)
 
 static bool is_behind(const struct flow_index *index, const struct fabric_device *device)
 {
-	return index->changes != atomic_load_explicit(&device->flows.changes, memory_order_acquire);
+	return index->needs_scan ||
+	       index->changes != atomic_load_explicit(&device->flows.changes, memory_order_acquire);
 }
 
 struct flow_index *index_of(unsigned int device_index)
@@ -275,6 +319,8 @@ struct flow_index *index_of(unsigned int device_index)
 	if (unlikely(is_behind(index, device)) && catch_up(index, device))
 		return NULL;
 	reap_dead_owners(index);
+	for (uint32_t left = index->closed_in_use; left; left &= left - 1)
+		index->needs_scan |= has_opened(index, __builtin_ctz(left));
 	if (unlikely(is_behind(index, device)) && catch_up(index, device))
 		return NULL;
 	return index;
@@ -291,7 +337,6 @@ static void free_index(struct flow_index *index)
 	for (uint32_t slot = 0; slot < index->slots; slot++)
 		free(index->entries[slot]);
 	free(index->entries);
-	free(index->shortcuts);
 }
 
 void indexes_free(void)

@@ -24,14 +24,32 @@ struct indexed_entry {
 	uint32_t tag;
 	uint32_t action_count;
 	bool drops;
+	uint8_t closed_qp; /* 0: its id is no shortcut */
 	struct action actions[];
 };
 
-/* All that a hit needs as long as the gate is closed. Without a gate, the entry has to be read. */
-struct shortcut {
-	fabric_ref cell;
-	fabric_ref gate;
+/*
+ * Most entries only count, for a QP that stays in RESET. The classifier's id for such an entry is
+ * a shortcut, so that a hit touches nothing but the cell: its low bits number the QP among the
+ * index's closed ones, from 1, and the rest tell where the cell is. Any other id is a slot.
+ */
+#define CLOSED_QP_BITS 5
+#define CLOSED_QP_MASK ((1u << CLOSED_QP_BITS) - 1)
+
+struct closed_qp {
+	struct action action; /* without a cell */
+	uint32_t entries;
 };
+
+static inline bool gate_is_open(const _Atomic uint8_t *gate)
+{
+	return gate && atomic_load_explicit(gate, memory_order_relaxed);
+}
+
+static inline flow_count *shortcut_cell(struct fabric *base, uint32_t id)
+{
+	return (flow_count *)base + (id >> CLOSED_QP_BITS);
+}
 
 struct indexed_chain {
 	uint64_t levels; /* the set of those that have entries */
@@ -40,13 +58,14 @@ struct indexed_chain {
 	uint32_t sizes[FLOW_LEVELS];
 };
 
-/* The classifiers give an entry's slot. */
 struct flow_index {
-	struct shortcut *shortcuts;
-	struct indexed_entry **entries;
+	struct indexed_entry **entries; /* by slot */
 	uint32_t slots;
 	uint32_t self_loopback_actions;
-	uint64_t changes; /* of the device's, how many it has taken in */
+	uint64_t changes;	/* of the device's, how many it has taken in */
+	bool needs_scan;	/* the log does not tell all that has to be done */
+	uint32_t closed_in_use; /* a set of those below */
+	struct closed_qp closed[CLOSED_QP_MASK + 1];
 	struct count_sheet *sheet;
 	uint64_t owners[FABRIC_MAX_MEMBERS / 64]; /* the members that have had flows in it */
 	struct indexed_chain chains[CHAIN_COUNT];

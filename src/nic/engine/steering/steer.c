@@ -25,11 +25,6 @@ void steer_begin(struct steering *steering, unsigned int device, struct flow_ind
 		parse_batch(&steering->keys, frames, count, words);
 }
 
-static bool is_open(const _Atomic uint8_t *gate)
-{
-	return gate && atomic_load_explicit(gate, memory_order_relaxed);
-}
-
 static bool sees(const struct action *action, const struct frame *frame, uint32_t origin)
 {
 	if (likely(action->context_id != origin))
@@ -39,32 +34,47 @@ static bool sees(const struct action *action, const struct frame *frame, uint32_
 }
 
 /* Counts the hits that need nothing more, and returns the others. */
-static uint64_t take_shortcuts(const struct steering *steering, uint64_t hits,
-			       const uint32_t *slots)
+static uint64_t take_shortcuts(const struct frame *frames, uint64_t hits, const uint32_t *ids)
 {
-	const struct shortcut *shortcuts = steering->index->shortcuts;
-	const struct frame *frames = steering->frames;
-	char *base = (char *)fabric;
+	struct fabric *base = fabric;
 	uint64_t others = 0;
 
-	for (uint64_t left = hits; left; left &= left - 1)
-		__builtin_prefetch(base + shortcuts[slots[__builtin_ctzll(left)]].cell, 1);
 	for (uint64_t left = hits; left; left &= left - 1) {
 		unsigned int i = __builtin_ctzll(left);
-		struct shortcut shortcut = shortcuts[slots[i]];
 
-		if (likely(shortcut.gate && !is_open((_Atomic uint8_t *)(base + shortcut.gate))))
-			count_frame((flow_count *)(base + shortcut.cell), frames[i].length);
+		if (likely(ids[i] & CLOSED_QP_MASK))
+			count_frame(shortcut_cell(base, ids[i]), frames[i].length);
 		else
 			others |= left & -left;
 	}
 	return others;
 }
 
+/* Returns the shortcuts that the frames' own context is not to see. */
+static uint64_t hide_shortcuts(const struct steering *steering, uint64_t hits, const uint32_t *ids,
+			       uint32_t origin)
+{
+	uint64_t hidden = 0;
+
+	for (uint64_t left = hits; left; left &= left - 1) {
+		unsigned int i = __builtin_ctzll(left), closed = ids[i] & CLOSED_QP_MASK;
+
+		if (closed &&
+		    !sees(&steering->index->closed[closed].action, &steering->frames[i], origin))
+			hidden |= left & -left;
+	}
+	return hidden;
+}
+
+static const struct indexed_entry *entry_of(const struct steering *steering, uint32_t id)
+{
+	return steering->index->entries[id >> CLOSED_QP_BITS];
+}
+
 static void run_actions(const struct steering *steering, struct table_hits *hits, unsigned int i,
 			struct verdict *verdict)
 {
-	const struct indexed_entry *entry = steering->index->entries[hits->slots[i]];
+	const struct indexed_entry *entry = entry_of(steering, hits->ids[i]);
 	const struct frame *frame = &steering->frames[i];
 	uint64_t bit = UINT64_C(1) << i;
 	bool seen = false;
@@ -77,7 +87,7 @@ static void run_actions(const struct steering *steering, struct table_hits *hits
 		seen = true;
 		if (action->cell)
 			count_frame(action->cell, frame->length);
-		if (is_open(action->gate))
+		if (gate_is_open(action->gate))
 			hits->frames |= bit;
 	}
 	if (!seen)
@@ -97,14 +107,15 @@ uint64_t steer_through(struct steering *steering, enum flow_chain which, uint64_
 		struct table_hits *hits = &steering->hits[steering->hit_count];
 		unsigned int level = __builtin_ctzll(levels);
 		uint64_t found = classifier_lookup(chain->tables[level], &steering->keys, searching,
-						   hits->slots);
-		uint64_t left = found;
+						   hits->ids);
+		uint64_t left;
 
-		if (origin == FROM_THE_WIRE)
-			left = take_shortcuts(steering, found, hits->slots);
+		verdict.missed = origin == FROM_THE_WIRE
+					 ? 0
+					 : hide_shortcuts(steering, found, hits->ids, origin);
+		left = take_shortcuts(steering->frames, found & ~verdict.missed, hits->ids);
 		hits->frames = 0;
 		hits->origin = origin;
-		verdict.missed = 0;
 		for (; left; left &= left - 1)
 			run_actions(steering, hits, __builtin_ctzll(left), &verdict);
 		steering->hit_count += hits->frames != 0;
@@ -118,14 +129,14 @@ uint64_t steer_through(struct steering *steering, enum flow_chain which, uint64_
 static void deliver_copies(const struct steering *steering, const struct table_hits *hits,
 			   unsigned int i, unsigned int flags)
 {
-	const struct indexed_entry *entry = steering->index->entries[hits->slots[i]];
+	const struct indexed_entry *entry = entry_of(steering, hits->ids[i]);
 	const struct frame *frame = &steering->frames[i];
 
 	for (uint32_t a = 0; a < entry->action_count; a++) {
 		const struct action *action = &entry->actions[a];
 		const struct delivery delivery = { action->number, entry->tag, flags };
 
-		if (is_open(action->gate) && sees(action, frame, hits->origin))
+		if (gate_is_open(action->gate) && sees(action, frame, hits->origin))
 			deliver(steering->device, action->owner, &delivery, frame);
 	}
 }

@@ -9,7 +9,7 @@
 struct table_hits {
 	uint64_t frames;
 	uint32_t origin;
-	uint32_t slots[KEY_BATCH];
+	uint32_t ids[KEY_BATCH];
 };
 
 struct steering {

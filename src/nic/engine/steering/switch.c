@@ -40,24 +40,26 @@ static void steer_ingress(uint64_t frames, uint32_t origin)
 	steer_through(&steering, CHAIN_DEFAULT, frames, origin);
 }
 
-static int receive_set(unsigned int device, const struct frame *frames, unsigned int count,
-		       uint64_t set, unsigned int flags)
+static void receive_batch(unsigned int device, struct flow_index *index, const struct frame *frames,
+			  unsigned int count, uint64_t set, unsigned int flags)
 {
-	struct flow_index *index = index_of(device);
-
-	if (!index)
-		return ENOMEM;
 	steer_begin(&steering, device, index, frames, count, INGRESS_CHAINS | 1u << CHAIN_SNIFFER);
 	steer_through(&steering, CHAIN_SNIFFER, set, FROM_THE_WIRE);
 	steer_ingress(set, FROM_THE_WIRE);
 	steer_finish(&steering, flags);
-	return 0;
 }
 
 int port_receive(unsigned int device, const struct frame *frames, unsigned int count,
 		 unsigned int flags)
 {
-	return receive_set(device, frames, count, batch_frames(count), flags);
+	struct flow_index *index = index_of(device);
+
+	for (unsigned int done = 0; index && done < count; done += KEY_BATCH) {
+		unsigned int size = MIN(count - done, KEY_BATCH);
+
+		receive_batch(device, index, frames + done, size, batch_frames(size), flags);
+	}
+	return index ? 0 : ENOMEM;
 }
 
 static void route(const struct frame *frames, uint64_t set, struct routes *routes)
@@ -93,7 +95,6 @@ int port_send(unsigned int device, uint32_t context_id, const struct frame *fram
 	bool connected = is_connected(device), looped;
 	struct routes routes;
 	uint64_t allowed;
-	int error = 0;
 
 	if (!index)
 		return ENOMEM;
@@ -109,11 +110,15 @@ int port_send(unsigned int device, uint32_t context_id, const struct frame *fram
 		steer_ingress(routes.flooded | routes.addressed[device], context_id);
 	steer_finish(&steering, 0);
 
-	for (unsigned int other = 0; connected && !error && other < fabric->device_count; other++) {
+	for (unsigned int other = 0; connected && other < fabric->device_count; other++) {
 		uint64_t set = routes.flooded | routes.addressed[other];
 
-		if (other != device && set && is_connected(other))
-			error = receive_set(other, frames, count, set, 0);
+		if (other == device || !set || !is_connected(other))
+			continue;
+		index = index_of(other);
+		if (!index)
+			return ENOMEM;
+		receive_batch(other, index, frames, count, set, 0);
 	}
-	return error;
+	return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * Ports, and the switch between them. Both calls take up to KEY_BATCH frames, need the engine's
- * lock, and fail only with ENOMEM, when a device's flows cannot be indexed.
+ * Ports, and the switch between them. Both calls need the engine's lock, and fail only with ENOMEM,
+ * when a device's flows cannot be indexed.
  */
 #pragma once
 
@@ -10,6 +10,6 @@
 int port_receive(unsigned int device, const struct frame *frames, unsigned int count,
 		 unsigned int flags);
 
-/* The frames are Ethernet, whole, and at least as long as their header. */
+/* At most KEY_BATCH frames, which are Ethernet, whole, and at least as long as their header. */
 int port_send(unsigned int device, uint32_t context_id, const struct frame *frames,
 	      unsigned int count);

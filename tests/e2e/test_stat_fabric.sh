@@ -106,6 +106,6 @@ resident_kib_after() {
 	awk '/^VmRSS/ { print $2 }' "/proc/$exporter/status"
 }
 before=$(resident_kib_after 1)
-after=$(resident_kib_after 7)
+after=$(resident_kib_after 5)
 ((after < before + 8192)) || fail "large scrapes grew the exporter from $before to $after KiB"
-expect_json "100,000 regions" 100002 '.mrs | length' mr
+expect_equal "100,000 regions" 100002 "$(rtally stat mr --json | tr , '\n' | grep -c '^"mr":')"

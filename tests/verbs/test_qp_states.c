@@ -165,6 +165,33 @@ static void what_a_qp_uses_cannot_be_destroyed(void **state)
 	assert_int_equal(ibv_detach_mcast(host.qp, &group, 0), EINVAL);
 }
 
+static void every_rdma_type_receives_through_an_srq(void **state)
+{
+	struct ibv_srq_init_attr attr = { .attr = { .max_wr = 4, .max_sge = 1 } };
+
+	for (size_t i = 0; i < TYPE_COUNT; i++) {
+		struct ibv_qp_init_attr init;
+		struct endpoint a, b;
+
+		endpoint_open(&a, 0);
+		endpoint_open(&b, 1);
+		endpoint_add_qp(&a, types[i]);
+		init = default_qp(&b, types[i]);
+		init.srq = ibv_create_srq(b.pd, &attr);
+		if (types[i] == IBV_QPT_RAW_PACKET) {
+			assert_refused(ibv_create_qp(b.pd, &init), EINVAL);
+		} else {
+			b.qp = ibv_create_qp(b.pd, &init);
+			endpoints_connect(&a, &b);
+			expect_delivery(&a, &b);
+			assert_int_equal(ibv_destroy_qp(b.qp), 0);
+			b.qp = NULL;
+		}
+		assert_int_equal(ibv_destroy_srq(init.srq), 0);
+		pair_close(&a, &b);
+	}
+}
+
 static int set_up(void **state)
 {
 	endpoint_open(&host, 0);
@@ -186,6 +213,7 @@ int main(void)
 		cmocka_unit_test(addresses_resolve_as_on_an_isolated_link),
 		cmocka_unit_test(the_advertised_limits_can_be_used),
 		cmocka_unit_test(what_a_qp_uses_cannot_be_destroyed),
+		cmocka_unit_test(every_rdma_type_receives_through_an_srq),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -24,8 +24,8 @@ static int check_options(const struct qp *core, const struct mlx5_ib_create_qp *
 		return nic_refuse(EOPNOTSUPP,
 				  "QP flags %#x, or driver flags %#x, are not supported",
 				  core->flags & ~known_core, request->flags & ~known);
-	if (core->srq && core->type != IBV_QPT_RC && core->type != IBV_QPT_UD)
-		return nic_refuse(EINVAL, "only RC and UD QPs can use an SRQ");
+	if (core->srq && core->type == IBV_QPT_RAW_PACKET)
+		return nic_refuse(EINVAL, "a raw packet QP cannot use an SRQ");
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 /* The uverbs ioctl itself: every check that Linux makes on it, with commands built by hand. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/mlx5_user_ioctl_cmds.h>
@@ -338,6 +339,30 @@ static void an_output_is_cut_to_its_room(void **state)
 	assert_int_equal(vendor[sizeof(vendor) - 1], 0xff);
 }
 
+static void *send_when_cancelled(void *fd)
+{
+	pthread_cancel(pthread_self());
+	return send_to(*(int *)fd) ? NULL : fd;
+}
+
+/* In a new process, making the context also starts a thread and waits for it. */
+static void get_context_when_cancelled(void *unused)
+{
+	int fd = open("/dev/infiniband/uverbs0", O_RDWR);
+	pthread_t thread;
+	void *result;
+
+	begin(UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT);
+	pthread_create(&thread, NULL, send_when_cancelled, &fd);
+	pthread_join(thread, &result);
+	assert_ptr_equal(result, &fd);
+}
+
+static void a_command_is_no_cancellation_point(void **state)
+{
+	expect_child_success(start_child(get_context_when_cancelled, NULL));
+}
+
 static int set_up(void **state)
 {
 	command = malloc(sizeof(*command) + (MOST_ATTRIBUTES + 1) * sizeof(*command->attrs));
@@ -368,6 +393,7 @@ int main(void)
 		cmocka_unit_test(the_lowest_free_handle_goes_first),
 		cmocka_unit_test(checks_write_commands),
 		cmocka_unit_test(an_output_is_cut_to_its_room),
+		cmocka_unit_test(a_command_is_no_cancellation_point),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -8,16 +8,22 @@
 #include "nic/util/log.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int holders_cancel_state;
 static struct list contexts = LIST_EMPTY_AT(contexts);
 
+/* A real ioctl is no cancellation point, but waiting for a thread to start or to end is. */
 void core_lock(void)
 {
 	pthread_mutex_lock(&lock);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holders_cancel_state);
 }
 
 void core_unlock(void)
 {
+	int state = holders_cancel_state;
+
 	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(state, NULL);
 }
 
 static void before_fork(void)

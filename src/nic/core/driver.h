@@ -114,7 +114,7 @@ struct qp {
 	enum ibv_qp_type type;
 	uint32_t flags;		     /* enum ib_uverbs_qp_create_flags */
 	struct ib_uverbs_qp_cap cap; /* asked for; the driver sets what it gave */
-	struct list groups;	     /* the multicast groups that it is attached to */
+	struct attachment *groups;   /* the multicast groups that it is attached to */
 };
 
 struct wq {

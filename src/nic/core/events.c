@@ -355,7 +355,7 @@ void events_before_fork(void)
 /* With the parent's pipe, each process would take events that point into the other. */
 static void replace_pipe(struct event_queue *queue)
 {
-	int old = queue->program_fd, fresh;
+	int old = queue->program_fd, fresh = -1;
 
 	drop_all(queue);
 	if (inode_of(old) != queue->inode || open_pipe(queue, &fresh))

@@ -14,25 +14,21 @@
 #define CONTROLLED_QKEY 0x80000000
 
 struct attachment {
-	struct list node;
+	struct attachment *next;
 	union ibv_gid gid;
 	uint16_t lid;
 };
 
-/* With `lid` NULL, any LID will do. */
-static struct attachment *find_attachment(struct qp *qp, const union ibv_gid *gid,
-					  const uint16_t *lid)
+/* The link that leads to it, or the NULL at the end. With `lid` NULL, any LID will do. */
+static struct attachment **find_attachment(struct qp *qp, const union ibv_gid *gid,
+					   const uint16_t *lid)
 {
-	struct list *node;
+	struct attachment **link = &qp->groups;
 
-	list_for_each(node, &qp->groups) {
-		struct attachment *attachment = container_of(node, struct attachment, node);
-
-		if (memcmp(&attachment->gid, gid, sizeof(*gid)) == 0 &&
-		    (!lid || attachment->lid == *lid))
-			return attachment;
-	}
-	return NULL;
+	while (*link &&
+	       (memcmp(&(*link)->gid, gid, sizeof(*gid)) != 0 || (lid && (*link)->lid != *lid)))
+		link = &(*link)->next;
+	return link;
 }
 
 int qp_attach_multicast(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
@@ -42,47 +38,46 @@ int qp_attach_multicast(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
 
 	if (qp->type != IBV_QPT_UD || !gid_is_multicast(gid))
 		return nic_refuse(EINVAL, "only a UD QP can be attached, and to a multicast GID");
-	if (find_attachment(qp, gid, &lid))
+	if (*find_attachment(qp, gid, &lid))
 		return 0;
 	attachment = malloc(sizeof(*attachment));
 	if (!attachment)
 		return ENOMEM;
-	if (!find_attachment(qp, gid, NULL))
+	if (!*find_attachment(qp, gid, NULL))
 		error = qp->object.context->ops->attach_multicast(qp, gid);
 	if (error) {
 		free(attachment);
 		return error;
 	}
-	attachment->gid = *gid;
-	attachment->lid = lid;
-	list_append(&qp->groups, &attachment->node);
+	*attachment = (struct attachment){ qp->groups, *gid, lid };
+	qp->groups = attachment;
 	return 0;
 }
 
-static void detach(struct qp *qp, struct attachment *attachment)
+static void detach(struct qp *qp, struct attachment **link)
 {
-	list_remove(&attachment->node);
-	if (!object_is_inherited(&qp->object) && !find_attachment(qp, &attachment->gid, NULL))
+	struct attachment *attachment = *link;
+
+	*link = attachment->next;
+	if (!object_is_inherited(&qp->object) && !*find_attachment(qp, &attachment->gid, NULL))
 		qp->object.context->ops->detach_multicast(qp, &attachment->gid);
 	free(attachment);
 }
 
 int qp_detach_multicast(struct qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	struct attachment *attachment = find_attachment(qp, gid, &lid);
+	struct attachment **link = find_attachment(qp, gid, &lid);
 
-	if (!attachment)
+	if (!*link)
 		return nic_refuse(EINVAL, "the QP is not attached to that group");
-	detach(qp, attachment);
+	detach(qp, link);
 	return 0;
 }
 
 static void detach_all(struct qp *qp)
 {
-	struct list *node, *following;
-
-	list_for_each_safe(node, following, &qp->groups)
-		detach(qp, container_of(node, struct attachment, node));
+	while (qp->groups)
+		detach(qp, &qp->groups);
 }
 
 /* An object begins with its struct object, so a NULL pointer to one stays NULL. */
@@ -96,7 +91,7 @@ static void for_each_used(struct qp *qp, void (*visit)(struct object *object))
 
 static bool is_attached(const struct object *object)
 {
-	return !list_is_empty(&container_of(object, struct qp, object)->groups);
+	return container_of(object, struct qp, object)->groups;
 }
 
 static void stop(struct object *object)
@@ -212,7 +207,6 @@ int qp_create(struct context *context, const struct qp_request *request, const s
 	qp->rwq_table = request->rwq_table;
 	qp->cap = request->cap;
 	qp->flags = request->flags;
-	list_init(&qp->groups);
 	for_each_used(qp, object_use);
 	event_source_open(&qp->events, request->events, request->user_handle);
 	error = start(qp, udata);

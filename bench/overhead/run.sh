@@ -4,9 +4,10 @@
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/../common.sh"
 
-rounds=${ROUNDS:-15}
+rounds=${ROUNDS:-7}
 files=2000
 passes=150
+core=$(awk -F '[-,\t]' '/^Cpus_allowed_list/ { print $2 }' /proc/self/status)
 
 mkdir tree
 for ((file = 0; file < files; file++)); do
@@ -21,14 +22,17 @@ done
 measure() {
 	local TIMEFORMAT='%3U %3S'
 
-	{ time "${@:2}" "${job[@]}" >counts; } 2>seconds
-	(($(grep -cx 1 counts) == files * passes)) || fail "the job did not read every file"
-	awk '{ print $1 + $2 }' seconds >>"$1"
+	{ time taskset -c "$core" "${@:2}" "${job[@]}" >"$1.counts"; } 2>"$1.time"
+	(($(grep -cx 1 "$1.counts") == files * passes)) || fail "the job did not read every file"
+	awk '{ print $1 + $2 }' "$1.time" >>"$1"
 }
 
+# A machine's speed drifts by more than 2% from one second to the next, so the two jobs share a
+# core and the scheduler alternates them.
 for ((round = 0; round < rounds; round++)); do
-	measure ours rtally run --
+	measure ours rtally run -- &
 	measure peer
+	wait $!
 done
 print_row "opening $((files * passes)) files under rtally run, beside without" \
 	"$(take_median ours)" "$(take_median peer)" "CPU s" '<=1.02'

@@ -57,9 +57,10 @@ int main(void)
 }
 END
 cc -fsanitize=address devices.c -o sanitized -libverbs
+cc -fsanitize=thread devices.c -o threads -libverbs
 cc devices.c -o plain -libverbs
-for command in ./sanitized 'strace -f -o trace ./plain' 'valgrind -q --error-exitcode=1 ./plain' \
-	'gdb -nx -batch -return-child-result -ex run ./plain'; do
+for command in ./sanitized 'setarch -R ./threads' 'strace -f -o trace ./plain' \
+	'valgrind -q --error-exitcode=1 ./plain' 'gdb -nx -batch -return-child-result -ex run ./plain'; do
 	# shellcheck disable=SC2086 # several words
 	expect_status 0 rtally run -- $command
 	expect_match "$command" "opened mlx5_0" "$out"

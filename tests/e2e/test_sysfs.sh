@@ -55,6 +55,9 @@ expect_equal "ip link set" $'1500\n1: DOWN\n1' "$out"
 expect_status 2 rtally run -- ip link set rtally0 address 02:00:00:00:00:01
 expect_match "a change that is refused" "not supported" "$err"
 
+expect_status 1 rtally run -- prlimit --nofile=4 cat $device/board_id 3>&-
+expect_match "out of descriptors" "Too many open files" "$err"
+
 rtally run --devices 3 -- true
 expect_status 0 rtally run -- ls /sys/class/infiniband
 expect_equal "after the fabric is made afresh" mlx5_0 "$out"

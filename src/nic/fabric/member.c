@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,9 +34,9 @@ struct member *member_next(const struct member *member)
 }
 
 /* Returns whether the mutex was taken, which it can be only if no live member holds it. */
-static bool take_presence(struct member *member, int (*lock)(pthread_mutex_t *))
+static bool take_presence(struct member *member)
 {
-	int error = lock(&member->presence);
+	int error = pthread_mutex_trylock(&member->presence);
 
 	if (error == EOWNERDEAD)
 		pthread_mutex_consistent(&member->presence);
@@ -44,7 +45,7 @@ static bool take_presence(struct member *member, int (*lock)(pthread_mutex_t *))
 
 bool member_is_alive(struct member *member)
 {
-	if (member == member_self || !take_presence(member, pthread_mutex_trylock))
+	if (member == member_self || !take_presence(member))
 		return true;
 	pthread_mutex_unlock(&member->presence);
 	return false;
@@ -113,7 +114,9 @@ static void read_command(char *command, size_t size)
 /* Until `joined` is set nobody looks at the record, so only that needs the journal. */
 static void occupy(struct member *member)
 {
-	take_presence(member, pthread_mutex_lock);
+	/* To block here would look like an inverted lock order to a user's ThreadSanitizer. */
+	while (!take_presence(member))
+		sched_yield();
 	member->generation++;
 	member->pid = getpid();
 	member->run = run_inherited();

@@ -118,6 +118,14 @@ bool sysfs_host_has(int folder, const char *path)
 	return syscall(SYS_newfstatat, folder, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* A fabric that cannot be attached is not one without devices. */
+static int why_missing(void)
+{
+	int error = fabric_attach_named();
+
+	return error ? error : ENOENT;
+}
+
 static bool conclude(struct walk *walk, const char *rest, const char **path,
 		     struct sysfs_target *target)
 {
@@ -126,7 +134,7 @@ static bool conclude(struct walk *walk, const char *rest, const char **path,
 	target->place = *here(walk);
 	target->error = walk->error;
 	if (!walk->error && *rest && !target->place.node->shared)
-		target->error = ENOENT;
+		target->error = why_missing();
 	if (target->error || !target->place.node->shared)
 		return true;
 

@@ -1,4 +1,5 @@
 /* Which queues get a frame, and what they get. */
+#include <infiniband/mlx5dv.h>
 #include <linux/if_ether.h>
 #include <string.h>
 
@@ -226,6 +227,21 @@ static void bad_requests_fail_their_qp(void **state)
 	assert_int_equal(meter_packets(meter), 2);
 }
 
+/* As DPDK's send queues do. */
+static void a_consumer_index_may_wrap_at_16_bits(void **state)
+{
+	struct mlx5dv_cq raw = { 0 };
+
+	assert_int_equal(
+		mlx5dv_init_obj(&(struct mlx5dv_obj){ .cq = { sender.cq, &raw } }, MLX5DV_OBJ_CQ),
+		0);
+	for (unsigned int i = 0; i < 70000; i++) {
+		post_send(&sender, 0, UDP_TO_SIZE);
+		expect_completion(sender.cq, IBV_WC_SUCCESS);
+		raw.dbrec[0] &= htobe32(UINT16_MAX);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_endpoints, close_endpoints)
 
 int main(void)
@@ -242,6 +258,7 @@ int main(void)
 		TEST(checksums_are_filled_in_and_checked),
 		TEST(ipv6_checksums_are_filled_in),
 		TEST(bad_requests_fail_their_qp),
+		TEST(a_consumer_index_may_wrap_at_16_bits),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, leave_fabric);

@@ -21,6 +21,20 @@ static void notify_if_armed(struct completion_queue *cq, bool solicited)
 	cq->notify(cq->events.object);
 }
 
+static bool claim_entry(struct completion_queue *cq)
+{
+	if (!cq->room) {
+		/* DPDK counts what it has taken in 16 bits, which is enough for hardware too. */
+		uint32_t waiting = completion_queue_waiting(cq) & (2 * cq->capacity - 1);
+
+		if (waiting >= cq->capacity)
+			return false;
+		cq->room = cq->capacity - waiting;
+	}
+	cq->room--;
+	return true;
+}
+
 bool completion_queue_push(struct completion_queue *cq, const struct completion *completion)
 {
 	bool solicited =
@@ -28,7 +42,7 @@ bool completion_queue_push(struct completion_queue *cq, const struct completion 
 
 	if (unlikely(cq->overrun))
 		return false;
-	if (unlikely(completion_queue_waiting(cq) >= cq->capacity && !cq->ignore_overrun)) {
+	if (unlikely(!cq->ignore_overrun && !claim_entry(cq))) {
 		cq->overrun = true;
 		event_raise(&cq->events, IBV_EVENT_CQ_ERR);
 		return false;

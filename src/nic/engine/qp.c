@@ -62,10 +62,8 @@ static void reset(struct engine_qp *qp)
 	qp->responder = (struct responder){ 0 };
 	qp->attr = (struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET };
 	qp->record->remote_number = 0;
-	if (qp->rq && !qp->rq->shared) {
-		qp->rq->taken = 0;
-		qp->rq->in_use = false;
-	}
+	if (qp->rq && !qp->rq->shared)
+		receive_queue_reset(qp->rq);
 }
 
 int engine_qp_add(struct engine_qp *qp)

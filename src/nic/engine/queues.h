@@ -24,6 +24,8 @@ struct send_queue_ops {
 	/* The position after the last request posted. Positions start at 0 and wrap. */
 	uint16_t (*end)(const struct send_queue *queue);
 	void (*read)(const struct send_queue *queue, uint16_t position, struct work_request *work);
+	/* Starts fetching the requests from `position` up to `end`, or the first few. */
+	void (*prefetch)(const struct send_queue *queue, uint16_t position, uint16_t end);
 };
 
 struct send_queue {
@@ -40,6 +42,8 @@ struct receive_queue_ops {
 	uint16_t (*advance)(struct receive_queue *queue);
 	void (*read)(const struct receive_queue *queue, uint16_t position,
 		     struct buffer_list *buffers);
+	/* Starts fetching what the requests a little after the next will need. */
+	void (*prefetch)(const struct receive_queue *queue);
 };
 
 struct receive_queue {
@@ -56,7 +60,8 @@ struct receive_queue {
 	struct completion_queue *cq;
 
 	uint16_t taken;
-	bool in_use; /* it has not been found empty, in vain, since it last gave a buffer */
+	uint16_t spare; /* known to be posted: the doorbell is on a line that the program writes */
+	bool in_use;	/* it has not been found empty, in vain, since it last gave a buffer */
 	uint64_t empty_since;
 };
 
@@ -71,6 +76,9 @@ void xrc_queue_remove(struct receive_queue *queue);
 
 struct receive_queue *xrc_queue_find(uint32_t number);
 void xrc_queues_forget(void);
+
+/* For a queue whose program starts it again from the beginning. */
+void receive_queue_reset(struct receive_queue *queue);
 
 /* Takes the next request, if there is one. */
 bool receive_queue_take(struct receive_queue *queue, uint16_t *position);
@@ -107,6 +115,7 @@ struct completion_queue {
 	void (*notify)(void *object); /* a completion event, for events.object; may be NULL */
 
 	uint32_t produced;
+	uint32_t room;		 /* entries known to be free, without reading the doorbell again */
 	uint32_t last_solicited; /* `produced` after the last entry that was solicited */
 	uint32_t produced_when_notified;
 	bool overrun;

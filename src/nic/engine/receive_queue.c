@@ -9,17 +9,24 @@
 
 static struct id_map xrc_queues;
 
+void receive_queue_reset(struct receive_queue *queue)
+{
+	queue->taken = queue->spare = 0;
+	queue->in_use = false;
+}
+
 bool receive_queue_take(struct receive_queue *queue, uint16_t *position)
 {
-	uint16_t available = receive_queue_available(queue);
-
-	if (!available)
+	if (!queue->spare || queue->limit)
+		queue->spare = receive_queue_available(queue);
+	if (!queue->spare)
 		return false;
+	queue->spare--;
 	*position = queue->ops->advance(queue);
 	queue->taken++;
 	queue->in_use = true;
 	queue->empty_since = 0;
-	if (unlikely(available - 1u < queue->limit)) {
+	if (unlikely(queue->spare < queue->limit)) {
 		queue->limit = 0;
 		event_raise(&queue->events, IBV_EVENT_SRQ_LIMIT_REACHED);
 	}

@@ -19,6 +19,7 @@ enum {
 #define CQE_SOLICITED 0x02
 #define CQE_HAS_GRH (1u << 28)
 #define INDEX_MASK 0xffffffu
+#define PREFETCH_DISTANCE 16
 
 /* What mlx5dv.h leaves unnamed in the entry of a received frame. */
 enum {
@@ -93,13 +94,18 @@ static void disarm(struct completion_queue *engine)
 	__atomic_store_n(&cq_of(engine)->doorbell[ARMING_DOORBELL], NOT_ARMED, __ATOMIC_RELEASE);
 }
 
+static void *entry_after(const struct mlx5_completion_queue *cq, uint32_t ahead)
+{
+	size_t index = (cq->engine.produced + ahead) & (cq->engine.capacity - 1);
+
+	return cq->buffer + (index + 1) * cq->entry_size - sizeof(struct mlx5_cqe64);
+}
+
 /* The next entry, cleared but for its last byte, which still says that it is not ready. */
 static struct mlx5_cqe64 *begin_entry(const struct mlx5_completion_queue *cq)
 {
-	size_t index = cq->engine.produced & (cq->engine.capacity - 1);
-	uint8_t *entry = cq->buffer + (index + 1) * cq->entry_size - sizeof(struct mlx5_cqe64);
-
-	return memset(entry, 0, offsetof(struct mlx5_cqe64, op_own));
+	prefetch_for_writing(entry_after(cq, PREFETCH_DISTANCE));
+	return memset(entry_after(cq, 0), 0, offsetof(struct mlx5_cqe64, op_own));
 }
 
 static void publish_entry(const struct mlx5_completion_queue *cq, struct mlx5_cqe64 *entry,
@@ -191,6 +197,7 @@ static void use_buffer(struct mlx5_completion_queue *cq, const struct mlx5_queue
 	cq->buffer = u64_to_pointer(memory->buffer);
 	cq->entry_size = memory->entry_size;
 	cq->engine.capacity = memory->entries;
+	cq->engine.room = 0;
 }
 
 void mlx5_completion_queue_init(struct mlx5_completion_queue *cq,

@@ -4,6 +4,8 @@
 #include "nic/mlx5/queues.h"
 #include "nic/util/macros.h"
 
+#define PREFETCH_DISTANCE 8
+
 static struct mlx5_receive_queue *queue_of(const struct receive_queue *engine)
 {
 	return container_of(engine, struct mlx5_receive_queue, engine);
@@ -55,6 +57,17 @@ static void read_buffers(const struct receive_queue *engine, uint16_t position,
 	}
 }
 
+static void prefetch(const struct receive_queue *engine)
+{
+	const struct mlx5_receive_queue *queue = queue_of(engine);
+	const struct mlx5_wqe_data_seg *soon = entry_at(queue, engine->taken + PREFETCH_DISTANCE);
+
+	if (engine->shared || engine->spare <= 2 * PREFETCH_DISTANCE)
+		return;
+	prefetch_for_writing(u64_to_pointer(be64toh(soon->addr)));
+	__builtin_prefetch(entry_at(queue, engine->taken + 2 * PREFETCH_DISTANCE));
+}
+
 void mlx5_receive_queue_init(struct mlx5_receive_queue *queue,
 			     const struct mlx5_queue_memory *memory, bool shared)
 {
@@ -62,6 +75,7 @@ void mlx5_receive_queue_init(struct mlx5_receive_queue *queue,
 		.posted = posted,
 		.advance = advance,
 		.read = read_buffers,
+		.prefetch = prefetch,
 	};
 
 	queue->engine.ops = &ops;

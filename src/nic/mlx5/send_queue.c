@@ -8,6 +8,7 @@
 #define UNIT 16
 #define UNITS_MASK 0x3f
 #define SEND_DOORBELL 1
+#define PREFETCH_BLOCKS 64
 #define QP_NUMBER_MASK 0xffffffu
 
 /* The unread part of a WQE, which may wrap round the end of the ring. */
@@ -262,10 +263,24 @@ static void read_request(const struct send_queue *engine, uint16_t position,
 	}
 }
 
+static void prefetch(const struct send_queue *engine, uint16_t position, uint16_t stop)
+{
+	const struct mlx5_send_queue *queue = container_of(engine, struct mlx5_send_queue, engine);
+	uint32_t blocks = MIN((uint16_t)(stop - position), PREFETCH_BLOCKS);
+
+	for (uint32_t i = 0; i < blocks; i++)
+		__builtin_prefetch(queue->buffer +
+				   ((position + i) * MLX5_SEND_WQE_BB & (queue->size - 1)));
+}
+
 void mlx5_send_queue_init(struct mlx5_send_queue *queue, const struct mlx5_queue_memory *memory,
 			  enum ibv_qp_type qp_type)
 {
-	static const struct send_queue_ops ops = { .end = end, .read = read_request };
+	static const struct send_queue_ops ops = {
+		.end = end,
+		.read = read_request,
+		.prefetch = prefetch,
+	};
 
 	queue->engine.ops = &ops;
 	queue->buffer = u64_to_pointer(memory->buffer);

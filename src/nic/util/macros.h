@@ -37,6 +37,16 @@ static inline void *u64_to_pointer(uint64_t address)
 	return (void *)(uintptr_t)address;
 }
 
+/* Compilers emit x86's instruction only when told the processor. Older ones ignore it. */
+static inline void prefetch_for_writing(const void *address)
+{
+#if defined(__x86_64__)
+	__asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

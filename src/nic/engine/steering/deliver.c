@@ -112,9 +112,13 @@ bool raw_receive(struct wire *wire, const struct message *message)
 	const struct link *link = fabric_at(wire->end->link);
 	bool lossless = message->key & DELIVERY_LOSSLESS && !link->broken;
 
-	if (message->destination_qp >= FIRST_QP_NUMBER)
-		return receive_frame(message->destination_qp, message->immediate, &frame,
-				     lossless ? WAIT_ALWAYS : WAIT_BRIEFLY);
+	if (message->destination_qp >= FIRST_QP_NUMBER) {
+		bool taken = receive_frame(message->destination_qp, message->immediate, &frame,
+					   lossless ? WAIT_ALWAYS : WAIT_BRIEFLY);
+
+		receive_finish();
+		return taken;
+	}
 	if (taps.take)
 		taps.take(taps.context, message->destination_qp, &frame);
 	return taps.take;

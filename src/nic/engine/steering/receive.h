@@ -15,3 +15,6 @@ enum frame_patience {
 /* The frame is whole and Ethernet. Returns false if it is to wait, and so be offered again. */
 bool receive_frame(uint32_t qp_number, uint32_t tag, const struct frame *frame,
 		   enum frame_patience patience);
+
+/* Writes the completions of the frames received so far. Call it before doing anything else. */
+void receive_finish(void);

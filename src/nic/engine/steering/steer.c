@@ -1,6 +1,7 @@
 #include "nic/engine/steering/steer.h"
 
 #include "nic/engine/steering/deliver.h"
+#include "nic/engine/steering/receive.h"
 
 /* What a table did with the frames that hit it. */
 struct verdict {
@@ -154,4 +155,6 @@ void steer_finish(struct steering *steering, unsigned int flags)
 				deliver_copies(steering, hits, __builtin_ctzll(frames), flags);
 		}
 	}
+	if (steering->hit_count)
+		receive_finish();
 }

@@ -13,6 +13,7 @@
 #define BATCH_BYTES (64 * 1024)
 
 static struct batch {
+	struct work_request requests[KEY_BATCH];
 	struct frame frames[KEY_BATCH];
 	unsigned int count;
 	uint32_t used;
@@ -38,30 +39,57 @@ static enum ibv_wc_status add_frame(const struct engine_qp *qp, const struct wor
 	return IBV_WC_SUCCESS;
 }
 
+/* Reads them all before any payload is touched, so that the cache misses overlap. */
+static unsigned int read_requests(const struct send_queue *sq, uint16_t position, uint16_t end)
+{
+	unsigned int count = 0;
+	uint64_t bytes = 0;
+
+	sq->ops->prefetch(sq, position, end);
+	while (position != end && count < KEY_BATCH && bytes < BATCH_BYTES) {
+		struct work_request *work = &batch.requests[count++];
+
+		sq->ops->read(sq, position, work);
+		__builtin_prefetch(u64_to_pointer(work->buffers.segments[0].address));
+		position = work->next;
+		bytes += align_up(work->buffers.length, CACHE_LINE);
+	}
+	return count;
+}
+
+/* Completes them now if none is held back; complete_sent() would have to read them again. */
+static void note_sent(struct engine_qp *qp, unsigned int count)
+{
+	bool held =
+		qp->requester.oldest.position != qp->requester.next.position || wires_overflowing();
+
+	/* A looped-back frame or a full CQ can fail the QP, which flushes its queue. */
+	for (unsigned int i = 0; i < count && qp->attr.qp_state == IBV_QPS_RTS; i++) {
+		qp->requester.next.position = batch.requests[i].next;
+		if (!held)
+			qp_complete_send(qp, &batch.requests[i], IBV_WC_SUCCESS);
+	}
+}
+
 /* Leaves `next` after the requests that were sent. A failure is that of the request there. */
 static enum ibv_wc_status send_batch(struct engine_qp *qp, uint16_t end)
 {
-	uint16_t position = qp->requester.next.position;
+	unsigned int count = read_requests(qp->sq, qp->requester.next.position, end), good;
 	enum ibv_wc_status status = IBV_WC_SUCCESS;
-	struct work_request work;
 	uint64_t bytes = 0;
 
 	batch.count = batch.used = 0;
-	while (position != end && batch.count < KEY_BATCH && batch.used < BATCH_BYTES) {
-		qp->sq->ops->read(qp->sq, position, &work);
-		status = add_frame(qp, &work);
+	for (good = 0; good < count; good++) {
+		status = add_frame(qp, &batch.requests[good]);
 		if (unlikely(status != IBV_WC_SUCCESS))
 			break;
-		position = work.next;
-		bytes += work.buffers.length;
+		bytes += batch.requests[good].buffers.length;
 	}
 	if (batch.count && port_send(qp->device, qp->raw.context_id, batch.frames, batch.count))
 		return IBV_WC_GENERAL_ERR;
 	member_count(qp->device, STAT_RAW_XMIT_PACKETS, batch.count);
 	member_count(qp->device, STAT_RAW_XMIT_BYTES, bytes);
-	/* A looped-back frame can fail the QP, which flushes its queue. */
-	if (qp->attr.qp_state == IBV_QPS_RTS)
-		qp->requester.next.position = position;
+	note_sent(qp, good);
 	return status;
 }
 

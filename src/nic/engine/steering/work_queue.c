@@ -12,10 +12,8 @@ void work_queue_set_state(struct work_queue *wq, enum ibv_wq_state state)
 	struct completion flush = { .kind = COMPLETION_RECEIVED, .status = IBV_WC_WR_FLUSH_ERR };
 
 	wq->state = state;
-	if (state == IBV_WQS_RESET) {
-		wq->rq->taken = 0;
-		wq->rq->in_use = false;
-	}
+	if (state == IBV_WQS_RESET)
+		receive_queue_reset(wq->rq);
 	while (state == IBV_WQS_ERR && receive_queue_take(wq->rq, &flush.position) &&
 	       push(wq, &flush))
 		;

@@ -1,41 +1,65 @@
-# A thin front for CMake. `make test` and `make demo` first install any missing Debian packages.
+# A thin front for CMake. Each target first installs the Debian packages that it needs and lacks.
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 
-.PHONY: all demo test test-kernel test-newest bench lint format clean
+# $(call build,PACKAGE JOBS,CMAKE OPTIONS)
+define build
+	@scripts/install-packages build $(1)
+	@cmake -S . -B $(BUILD) -G Ninja $(2) >/dev/null
+	@cmake --build $(BUILD) --parallel $(JOBS)
+endef
+
+.PHONY: all with-tests with-bench demo install package test test-kernel test-newest \
+	test-install test-arm64 bench lint format clean
 
 all:
-	@scripts/install-packages build
-	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja
-	@cmake --build $(BUILD)
+	$(call build)
 
-test:
-	@scripts/install-packages build test
-	@cmake -S . -B $(BUILD) -G Ninja >/dev/null
-	@$(MAKE) --no-print-directory all
-	@cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS)
+with-tests:
+	$(call build,test,-DRTALLY_TESTS=ON)
 
-# Boots Debian's kernel under QEMU. The first run downloads it.
-test-kernel: all
-	@scripts/install-packages test kernel
-	@tests/kernel/compare.sh $(BUILD)
+with-bench:
+	$(call build,test bench,-DRTALLY_TESTS=ON -DRTALLY_BENCH=ON)
 
 demo: all
 	@scripts/demo $(BUILD)
 
-# BENCH names some of the folders in bench/; all are run by default.
-bench:
-	@scripts/install-packages build test kernel bench
-	@cmake -S . -B $(BUILD) -G Ninja -DRTALLY_BENCH=ON >/dev/null
-	@$(MAKE) --no-print-directory all
-	@bench/run $(BUILD) $(BENCH)
+install: all
+	@cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package: all
+	@scripts/install-packages package
+	@cd $(BUILD) && rm -f rtally_*.deb && cpack
+
+test: with-tests
+	@scripts/run-tests $(BUILD) $(JOBS)
+
+# Boots Debian's kernel under QEMU. The first run downloads it.
+test-kernel: with-tests
+	@scripts/install-packages kernel
+	@tests/kernel/compare.sh $(BUILD)
 
 # Runs the tests that use verbs again, on conda-forge's newest rdma-core. Needs micromamba.
-test-newest: all
-	@scripts/install-packages test
+test-newest: with-tests
 	@tests/conformance/newest-rdma-core.sh $(BUILD)
 
-lint: all
+# Needs root: installs the package for a moment. Then installs from a clone of what is committed.
+test-install: package
+	@scripts/install-packages portability
+	@tests/install/from-package.sh $(BUILD)
+	@tests/install/from-clone.sh $(BUILD)
+
+test-arm64:
+	@scripts/install-packages build portability
+	@tests/install/arm64.sh
+
+# BENCH names some of the folders in bench/; all are run by default.
+bench: with-bench
+	@scripts/install-packages kernel
+	@bench/run $(BUILD) $(BENCH)
+
+lint: with-bench
 	@scripts/install-packages lint
 	@scripts/lint $(BUILD)
 

@@ -10,6 +10,7 @@ function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES
     TIMEOUT 120
+    SKIP_RETURN_CODE 77
     ENVIRONMENT "RTALLY_BUILD=${PROJECT_BINARY_DIR}")
 endfunction()
 

@@ -24,12 +24,3 @@ set_target_properties(rtally PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${version_script})
-
-# The pkg-config file finds the rest from its own place, so that an installed tree can be moved.
-file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(rtally.pc.in ${PROJECT_BINARY_DIR}/rtally.pc @ONLY)
-
-install(TARGETS rtally LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(FILES ${PROJECT_SOURCE_DIR}/include/rtally.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES ${PROJECT_BINARY_DIR}/rtally.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -4,6 +4,3 @@ foreach(script ${scripts})
   string(REGEX REPLACE "^test_" "" name ${name})
   register_test(e2e/${name} bash ${script})
 endforeach()
-
-# The one test whose data is not part of the project.
-set_tests_properties(e2e/public_captures PROPERTIES SKIP_RETURN_CODE 77)

@@ -18,6 +18,7 @@ if [[ -z ${RTALLY_SANDBOX:-} ]]; then
 
 	# Copies, because another user may not be able to enter the folder above the checkout.
 	mkdir "$sandbox"/{build,source,scratch}
+	# shellcheck disable=SC2154 # the script that sources this one may set it
 	(cd "$built" && cp -a --parents rtally lib ${stage[@]+"${stage[@]}"} "$sandbox/build")
 	(cd "$source_root" && cp -a -- contrib tests docs examples README.md "$sandbox/source")
 	script=$sandbox/source/$(realpath --relative-to="$source_root" "$0")
@@ -38,8 +39,10 @@ if [[ -z ${RTALLY_SANDBOX:-} ]]; then
 	if "${isolate[@]}" true 2>/dev/null; then
 		launcher=("${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' - "${launcher[@]}")
 	elif [[ -n ${needs_net_admin:-} ]]; then
-		echo "FAIL: this test needs a network namespace, and none can be made here" >&2
-		exit 1
+		# Ubuntu 24.04 and most containers forbid them. Only CI must have one.
+		echo "this test needs a network namespace, and none can be made here" >&2
+		[[ -z ${CI:-} ]] || exit 1
+		exit 77
 	elif ((EUID != 0)); then
 		launcher=()
 	fi

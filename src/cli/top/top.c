@@ -204,6 +204,10 @@ const struct command top_command = {
 		"  j k, Up, Down        scroll it; also PgUp, PgDn, Home and End\n"
 		"  + -                  resize it; = undoes that, and z gives it the whole screen\n"
 		"  p, Space             pause\n"
-		"  q                    quit\n",
+		"  q                    quit\n"
+		"\n"
+		"Examples:\n"
+		"  rtally top -d mlx5_0 --interval 2\n"
+		"  rtally run -- rtally top\n",
 	.run = run_top,
 };

@@ -10,8 +10,10 @@ target_link_libraries(rtally_command PRIVATE -Wl,--no-as-needed rtally-nic -Wl,-
 target_link_libraries(rtally_command
   PRIVATE nic_control rtally capture PkgConfig::IBVERBS Threads::Threads m)
 
-# libmicrohttpd is loaded on demand, so only its header is needed here.
+# libmicrohttpd and libpcap are loaded on demand, so only their headers are needed here.
 pkg_check_modules(MICROHTTPD REQUIRED libmicrohttpd)
+pkg_check_modules(PCAP REQUIRED libpcap)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
-target_include_directories(rtally_command SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIRS})
+target_include_directories(rtally_command
+  SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIRS} ${PCAP_INCLUDE_DIRS})
 target_link_libraries(rtally_command PRIVATE PkgConfig::NCURSES ${CMAKE_DL_LIBS})

@@ -16,6 +16,7 @@ struct command {
 /* The command that is running, or NULL before one is chosen. */
 extern const struct command *current_command;
 
+extern const struct command bridge_command;
 extern const struct command count_command;
 extern const struct command devices_command;
 extern const struct command replay_command;

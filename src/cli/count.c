@@ -18,6 +18,7 @@ enum {
 
 static const struct option options[] = {
 	{ "read", required_argument, NULL, 'r' },
+	{ "interface", required_argument, NULL, 'i' },
 	{ "device", required_argument, NULL, 'd' },
 	{ "rules", required_argument, NULL, 'f' },
 	{ "first-match", no_argument, NULL, OPTION_FIRST_MATCH },
@@ -30,10 +31,14 @@ static const struct option options[] = {
 
 static const char help[] =
 	"Usage: rtally count (-r FILE)... [OPTION]... [RULE]...\n"
+	"       rtally count -i IFACE [OPTION]... [RULE]...\n"
 	"       rtally count -d DEVICE [OPTION]... [RULE]...\n"
 	"Counts the packets and bytes that match each rule.\n"
 	"\n"
 	"  -r, --read FILE      a pcap or pcapng capture, plain, gzip or zstd; - is stdin\n"
+	"  -i, --interface IFACE\n"
+	"                       what a Linux interface, or 'any', receives and sends, until\n"
+	"                       interrupted; needs CAP_NET_RAW\n"
 	"  -d, --device DEVICE  what a verbs device receives, until interrupted\n"
 	"      --port N         that device's port (default 1)\n"
 	"  -f, --rules FILE     rules, one a line; they come before those on the command line\n"
@@ -51,6 +56,7 @@ static const char help[] =
 	"Examples:\n"
 	"  rtally count -r traffic.pcap 'roce: udp4 dst-port 4791' 'tcp4 dst-port 443'\n"
 	"  rtally count -r a.pcapng -r b.pcap.gz -f acl.rules --first-match --csv\n"
+	"  rtally count -i eth0 --interval 1 'dns: udp4 dst-port 53' 'ether vlan 7'\n"
 	"  rtally count -d mlx5_0 --interval 1 'udp4 vni 7 inner ip4 dst-ip 10.0.0.0/8'\n";
 
 struct rule_files {
@@ -89,10 +95,13 @@ static int parse_options(int argc, char **argv, struct count_job *job, struct ru
 {
 	bool has_port = false;
 
-	for (int option; (option = next_option(argc, argv, "r:d:f:", options)) != -1;) {
+	for (int option; (option = next_option(argc, argv, "r:i:d:f:", options)) != -1;) {
 		switch (option) {
 		case 'r':
 			add_input(job, &count_files, optarg);
+			break;
+		case 'i':
+			add_input(job, &count_interface, optarg);
 			break;
 		case 'd':
 			add_input(job, &count_device, optarg);
@@ -115,7 +124,7 @@ static int parse_options(int argc, char **argv, struct count_job *job, struct ru
 		}
 	}
 	if (!job->source)
-		return usage_error("nothing to count: give -r FILE or -d DEVICE");
+		return usage_error("nothing to count: give -r FILE, -i IFACE or -d DEVICE");
 	if (job->interval && !job->source->is_live)
 		return usage_error("--interval is for live traffic, not for %s",
 				   job->source->option);

@@ -80,6 +80,14 @@ int nic_flush(void);
 /* How many injected frames a flow wanted for a queue that takes none of their size or kind. */
 uint64_t nic_unfit_frames(void);
 
+/*
+ * Makes wire frames of an Ethernet frame that Linux has left to offloads, and gives them to `take`:
+ * TCP beyond `mtu` is cut into segments, and TCP and UDP checksums are finished. Any other frame is
+ * given as it is.
+ */
+void nic_finish_offloads(const struct frame *frame, uint32_t mtu,
+			 void (*take)(void *context, const struct frame *frame), void *context);
+
 bool nic_has_flows(unsigned int device);
 
 /*

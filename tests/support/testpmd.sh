@@ -3,17 +3,19 @@
 
 # shellcheck disable=SC2034 # for the script that sources this one
 port0=0000:7f:00.0,dv_flow_en=0 port1=0000:80:00.0,dv_flow_en=0
-run_options=()
+run_options=() testpmd_launcher=()
 dpdk_options=(--no-huge -m 256 --no-shconf --no-telemetry)
 # Two lcores, wherever this process may run.
 dpdk_options+=(--lcores "(0,1)@($(taskset -cp $$ | sed 's/.*: //'))")
 
 # testpmd_start [EAL_OPTION...] -- [OPTION...]: $run_options go to `rtally run`.
+# $testpmd_launcher goes in front of it.
 testpmd_start() {
 	rm -f testpmd.in
 	mkfifo testpmd.in
 	: >testpmd.out
-	timeout -k 5 100 rtally run --devices 2 "${run_options[@]}" -- \
+	timeout -k 5 100 "${testpmd_launcher[@]}" \
+		rtally run --devices 2 "${run_options[@]}" -- \
 		stdbuf -oL dpdk-testpmd "${dpdk_options[@]}" "$@" -i --total-num-mbufs=8192 \
 		--no-mlockall <testpmd.in >>testpmd.out 2>&1 &
 	testpmd_pid=$!

@@ -75,6 +75,8 @@ static int feed_and_report(struct count_job *job, struct report *report)
 	do {
 		status = job->source->feed(job, next_deadline(job, start));
 		job->finished |= status != EXIT_SUCCESS || interrupted();
+		if (job->finished && job->source->stop && job->source->stop(job))
+			status = EXIT_FAILURE;
 		if ((status == EXIT_SUCCESS || job->has_result) && report_print(report, job))
 			return EXIT_FAILURE;
 	} while (!job->finished);
@@ -93,6 +95,8 @@ int count_run(struct count_job *job)
 		status = open_private_device(job);
 	if (status == EXIT_SUCCESS)
 		status = start_tally(job);
+	if (status == EXIT_SUCCESS && job->source->start)
+		status = job->source->start(job);
 	if (status == EXIT_SUCCESS)
 		status = report_init(&report, job);
 	if (status == EXIT_SUCCESS)

@@ -13,7 +13,7 @@ enum count_format {
 
 struct count_job {
 	const struct count_source *source;
-	const char **inputs; /* files, or one device */
+	const char **inputs; /* files, or one interface or device */
 	size_t input_count;
 	uint8_t port;
 	bool first_match;
@@ -26,7 +26,8 @@ struct count_job {
 	struct rtally_count injected;
 	/* Set by the source. */
 	bool finished;
-	bool has_result; /* worth printing even after a failure */
+	bool has_result;   /* worth printing even after a failure */
+	struct live *live; /* with -i */
 };
 
 /* Where frames come from. */
@@ -37,11 +38,16 @@ struct count_source {
 	bool injects;
 	/* One that does not inject opens job->device. */
 	int (*open)(struct count_job *job);
+	/* Optional: the rules are in place. */
+	int (*start)(struct count_job *job);
 	/* Lets frames arrive until the deadline, an interrupt or the end of the source. */
 	int (*feed)(struct count_job *job, uint64_t deadline);
+	/* Optional: the last report is next. */
+	int (*stop)(struct count_job *job);
 };
 
 extern const struct count_source count_files;
+extern const struct count_source count_interface;
 extern const struct count_source count_device;
 
 /* `bytes` is the sum of the frames' lengths. */

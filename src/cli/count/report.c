@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/interrupt.h"
+#include "cli/live/live.h"
 #include "cli/message.h"
 #include "cli/table.h"
 #include "cli/text.h"
@@ -19,6 +20,7 @@ struct rate {
 int report_init(struct report *report, const struct count_job *job)
 {
 	report->rule_count = rtally_rules_count(job->rules);
+	report->live = job->live;
 	report->start = report->time = monotonic_time();
 	report->counts = calloc(report->rule_count + 1, sizeof(*report->counts));
 	if (job->interval)
@@ -173,6 +175,9 @@ static int print_json(const struct report *report, const struct rtally_rules *ru
 	else
 		print_json_numbers(report, report->rule_count);
 	putchar('}');
+	if (report->live)
+		printf(", \"dropped\": %" PRIu64 ", \"merged\": %" PRIu64,
+		       live_dropped(report->live), live_merged(report->live));
 	if (report->earlier)
 		printf(", \"seconds\": %.3f", seconds_since(report, report->start));
 	puts("}");

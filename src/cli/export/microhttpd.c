@@ -1,40 +1,27 @@
 /* Loads libmicrohttpd. */
 #include "cli/export/microhttpd.h"
 
-#include <dlfcn.h>
-
 #include "cli/command.h"
-#include "cli/message.h"
-
-#define SONAME "libmicrohttpd.so.12"
-
-static void *find(void *library, const char *name, const char **missing)
-{
-	void *function = dlsym(library, name);
-
-	if (!function)
-		*missing = name;
-	return function;
-}
+#include "cli/library.h"
 
 int microhttpd_load(struct microhttpd *mhd)
 {
-	void *library = dlopen(SONAME, RTLD_NOW);
-	const char *missing = NULL;
+	static const char *const sonames[] = { "libmicrohttpd.so.12", NULL };
+	struct library library;
 
-	if (!library)
-		return fail("%s\nInstall libmicrohttpd, or use --once.", dlerror());
-	mhd->start_daemon = find(library, "MHD_start_daemon", &missing);
-	mhd->stop_daemon = find(library, "MHD_stop_daemon", &missing);
-	mhd->get_daemon_info = find(library, "MHD_get_daemon_info", &missing);
-	mhd->get_timeout = find(library, "MHD_get_timeout", &missing);
-	mhd->run = find(library, "MHD_run", &missing);
-	mhd->add_connection = find(library, "MHD_add_connection", &missing);
-	mhd->get_connection_info = find(library, "MHD_get_connection_info", &missing);
+	if (library_open(&library, sonames, "Install libmicrohttpd, or use --once."))
+		return EXIT_FAILURE;
+	mhd->start_daemon = library_find(&library, "MHD_start_daemon");
+	mhd->stop_daemon = library_find(&library, "MHD_stop_daemon");
+	mhd->get_daemon_info = library_find(&library, "MHD_get_daemon_info");
+	mhd->get_timeout = library_find(&library, "MHD_get_timeout");
+	mhd->run = library_find(&library, "MHD_run");
+	mhd->add_connection = library_find(&library, "MHD_add_connection");
+	mhd->get_connection_info = library_find(&library, "MHD_get_connection_info");
 	mhd->create_response_from_buffer =
-		find(library, "MHD_create_response_from_buffer", &missing);
-	mhd->add_response_header = find(library, "MHD_add_response_header", &missing);
-	mhd->queue_response = find(library, "MHD_queue_response", &missing);
-	mhd->destroy_response = find(library, "MHD_destroy_response", &missing);
-	return missing ? fail("%s has no %s", SONAME, missing) : EXIT_SUCCESS;
+		library_find(&library, "MHD_create_response_from_buffer");
+	mhd->add_response_header = library_find(&library, "MHD_add_response_header");
+	mhd->queue_response = library_find(&library, "MHD_queue_response");
+	mhd->destroy_response = library_find(&library, "MHD_destroy_response");
+	return library_check(&library);
 }

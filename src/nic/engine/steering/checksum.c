@@ -140,3 +140,28 @@ void checksum_fill(uint8_t *data, uint32_t length, unsigned int flags)
 	if (flags & WORK_L4_CHECKSUM && cover_segment(&frame, &key.outer, &layout.outer, &covered))
 		store(data, &covered, key.outer.protocol == IPPROTO_UDP);
 }
+
+static void finish_layer(uint8_t *data, const struct frame *frame, const struct key_layer *layer,
+			 const struct layer_layout *layout)
+{
+	struct covered covered;
+	uint16_t partial;
+
+	if (!cover_segment(frame, layer, layout, &covered))
+		return;
+	partial = sum_of(data, &(struct covered){ .pseudo_header = covered.pseudo_header });
+	if (memcmp(data + covered.field, &partial, sizeof(partial)) == 0)
+		store(data, &covered, layer->protocol == IPPROTO_UDP);
+}
+
+void checksum_finish_partial(uint8_t *data, uint32_t length)
+{
+	const struct frame frame = { data, length, length, FRAME_LINK_ETHERNET };
+	struct frame_layout layout;
+	struct flow_key key;
+
+	parse_frame(&frame, &key, &layout);
+	if (layout.tunnel != TUNNEL_NONE)
+		finish_layer(data, &frame, &key.inner, &layout.inner);
+	finish_layer(data, &frame, &key.outer, &layout.outer);
+}

@@ -1,0 +1,68 @@
+/* `rtally count -i`: what a Linux interface receives and sends. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/count/job.h"
+#include "cli/interrupt.h"
+#include "cli/live/live.h"
+#include "cli/message.h"
+
+static int warn_of_addresses(struct count_job *job)
+{
+	if (strcmp(job->inputs[0], "any") != 0)
+		return EXIT_SUCCESS;
+	for (size_t i = 0; i < rtally_rules_count(job->rules); i++) {
+		const char *text = rtally_rules_text(job->rules, i);
+		const char *inner = strcasestr(text, " inner ");
+		const char *src = strcasestr(text, " src "), *dst = strcasestr(text, " dst ");
+
+		if ((src && (!inner || src < inner)) || (dst && (!inner || dst < inner))) {
+			warning("rule '%s' cannot match: 'any' shows no MAC addresses",
+				rtally_rules_name(job->rules, i));
+			break;
+		}
+	}
+	return EXIT_SUCCESS;
+}
+
+static int take_frames(void *job, const struct frame *frames, size_t count, uint64_t bytes)
+{
+	return count_inject(job, frames, count, bytes);
+}
+
+static int start_capture(struct count_job *job)
+{
+	job->has_result = true;
+	return live_open(job->inputs[0], LIVE_COUNT, take_frames, job, &job->live);
+}
+
+static int feed_frames(struct count_job *job, uint64_t deadline)
+{
+	int status;
+
+	do
+		status = live_read(job->live, deadline);
+	while (status == EXIT_SUCCESS && !interrupted() && monotonic_time() < deadline);
+	return status;
+}
+
+static int stop_capture(struct count_job *job)
+{
+	int status = live_stop(job->live);
+
+	if (live_dropped(job->live))
+		return fail("the kernel dropped %" PRIu64 " frames on %s, which the counts lack",
+			    live_dropped(job->live), job->inputs[0]);
+	return status;
+}
+
+const struct count_source count_interface = {
+	.option = "-i",
+	.is_live = true,
+	.injects = true,
+	.open = warn_of_addresses,
+	.start = start_capture,
+	.feed = feed_frames,
+	.stop = stop_capture,
+};

@@ -37,6 +37,10 @@ launch=(taskset -c "$(one_core)")
 group one-core 19200 "${basics[@]}" &
 groups+=($!)
 
+# More than a wire holds. perftest itself hangs if some of its QPs fall far behind the others.
+pair ib_write_bw -F -x 1 -q 1000 -s 64 -t 16 -n 200 --noPeak
+expect_match "QPs share a full wire fairly" '^ *64 +200000 ' "$out"
+
 for job in "${groups[@]}"; do
 	wait "$job"
 done

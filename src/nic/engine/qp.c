@@ -51,13 +51,13 @@ void qp_set_state(struct engine_qp *qp, enum ibv_qp_state state)
 	qp->attr.qp_state = state;
 	qp->attr.sq_draining = false;
 	qp->record->state = state;
+	list_remove(&qp->busy);
 	qp_review_doorbell(qp);
 }
 
 static void reset(struct engine_qp *qp)
 {
 	qp_set_state(qp, IBV_QPS_RESET);
-	list_remove(&qp->busy);
 	requester_reset(qp);
 	qp->responder = (struct responder){ 0 };
 	qp->attr = (struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET };

@@ -106,12 +106,17 @@ bool qp_transmit(struct engine_qp *qp);
 /* Has the engine call qp_transmit() on each turn, until it stops asking. */
 void qp_retry_later(struct engine_qp *qp);
 
+/* The same when a wire has no room: QPs get it in the order in which they asked. */
+void qp_wait_in_line(struct engine_qp *qp, struct wire *wire);
+
 /* Brings the polling of its doorbell into line with its state. */
 void qp_review_doorbell(struct engine_qp *qp);
 
 /* For the engine's own loop. */
 bool qps_resume_busy(void);
 bool qps_are_busy(void);
+bool qps_serve_line(struct wire *wire);
+void qps_release_line(struct wire *wire);
 bool qps_poll_doorbells(void);
 bool qps_have_unannounced(void);
 void qps_lose_peer(struct peer peer);

@@ -54,31 +54,70 @@ bool qps_are_busy(void)
 	return !list_is_empty(&busy);
 }
 
+static struct engine_qp *take_first(struct list *line)
+{
+	struct engine_qp *qp = container_of(line->next, struct engine_qp, busy);
+
+	list_remove(&qp->busy);
+	return qp;
+}
+
 bool qps_resume_busy(void)
 {
-	struct list waiting, served = LIST_EMPTY_AT(served);
+	struct list waiting;
 	bool worked = false;
 
 	if (likely(list_is_empty(&busy)))
 		return false;
 	list_take_all(&waiting, &busy);
-	while (!list_is_empty(&waiting)) {
-		struct engine_qp *qp = container_of(waiting.next, struct engine_qp, busy);
-
-		list_remove(&qp->busy);
-		if (!qp_transmit(qp))
-			continue;
-		worked = true;
-		if (list_is_linked(&qp->busy)) {
-			list_remove(&qp->busy);
-			list_append(&served, &qp->busy);
-		}
-	}
-	/* Those that got some room go behind those that got none. */
-	list_append_all(&busy, &served);
+	while (!list_is_empty(&waiting))
+		worked |= qp_transmit(take_first(&waiting));
 	if (worked && qps_are_busy())
 		engine_needs_turn();
 	return worked;
+}
+
+void qp_wait_in_line(struct engine_qp *qp, struct wire *wire)
+{
+	list_remove(&qp->busy);
+	list_append(&wire->waiting, &qp->busy);
+	/* Only the thread looks after a line while the program does not poll. */
+	if (wire->waiting.next == &qp->busy && !wire->serving_line) {
+		wire->turn_began = wire->out.position;
+		engine_needs_turn();
+	}
+}
+
+bool qps_serve_line(struct wire *wire)
+{
+	bool worked = false;
+
+	wire->serving_line = true;
+	while (!list_is_empty(&wire->waiting)) {
+		struct engine_qp *qp = take_first(&wire->waiting);
+		bool full_again;
+
+		worked |= qp_transmit(qp);
+		full_again = wire->waiting.prev == &qp->busy;
+		/* The first in line keeps its place until it has had a ring's worth. */
+		if (full_again && wire->out.position - wire->turn_began < wire->out.size) {
+			list_remove(&qp->busy);
+			list_append(wire->waiting.next, &qp->busy);
+		} else {
+			wire->turn_began = wire->out.position;
+		}
+		if (full_again)
+			break;
+	}
+	wire->serving_line = false;
+	if (worked && qps_are_busy())
+		engine_needs_turn();
+	return worked;
+}
+
+void qps_release_line(struct wire *wire)
+{
+	list_append_all(&busy, &wire->waiting);
 }
 
 void qp_review_doorbell(struct engine_qp *qp)
@@ -122,10 +161,10 @@ static void serve_post(struct engine_qp *qp)
 		qp->announced = true;
 		qp_review_doorbell(qp);
 	}
-	if (list_is_linked(&qp->busy))
-		qps_resume_busy();
-	else
+	if (!list_is_linked(&qp->busy))
 		qp_transmit(qp);
+	else
+		qps_resume_busy();
 	/* Twice: there, and back again. */
 	for (int trip = 0; trip < 2 && wires_have_loopback_work(); trip++)
 		wires_receive();

@@ -53,6 +53,7 @@ static void adopt(struct wire *wire, struct link_end *end)
 	wire->in = ring_open(end->is_sender ? &link->responses : &link->requests);
 	wire->part_size = MIN(wire->out.size / 4, LARGEST_PART);
 	list_init(&wire->to_wake);
+	list_init(&wire->waiting);
 	list_init(&wire->overflow);
 	list_append(&wires, &wire->node);
 	end->noticed = true;
@@ -90,6 +91,7 @@ static void close_wire(struct wire *wire)
 		outgoing[wire->end->peer] = NULL;
 	list_for_each_safe(node, following, &wire->overflow)
 		free(container_of(node, struct waiting_request, node));
+	qps_release_line(wire);
 	list_remove(&wire->node);
 	list_remove(&wire->to_wake);
 	fabric_lock();
@@ -154,7 +156,10 @@ static struct message *reserve(struct wire *wire, uint32_t payload_size)
 
 struct message *wire_reserve(struct wire *wire, uint32_t payload_size)
 {
-	return list_is_empty(&wire->overflow) ? reserve(wire, payload_size) : NULL;
+	bool others_first = !list_is_empty(&wire->overflow) ||
+			    (!list_is_empty(&wire->waiting) && !wire->serving_line);
+
+	return others_first ? NULL : reserve(wire, payload_size);
 }
 
 void wire_send(struct wire *wire, uint32_t payload_size, bool urgent)
@@ -284,6 +289,8 @@ bool wires_receive(void)
 		worked |= take_messages(wire);
 		if (unlikely(!list_is_empty(&wire->overflow)))
 			worked |= send_overflow(wire);
+		if (!list_is_empty(&wire->waiting))
+			worked |= qps_serve_line(wire);
 		if (unlikely(link_of(wire)->broken))
 			close_if_finished(wire);
 	}

@@ -18,10 +18,13 @@ struct wire {
 	struct ring_cursor in, out;
 	struct member *member; /* at the other end */
 	struct link_end *end;
-	struct list node;	  /* among all wires */
-	struct list to_wake;	  /* among those whose member must be told of what was done */
-	bool sent, urgent;	  /* for member_wake() */
-	uint32_t part_size;	  /* the payload of each part of a long message */
+	struct list node;    /* among all wires */
+	struct list to_wake; /* among those whose member must be told of what was done */
+	bool sent, urgent;   /* for member_wake() */
+	uint32_t part_size;  /* the payload of each part of a long message */
+	struct list waiting; /* QPs in line for room, by their `busy` node */
+	uint32_t turn_began; /* the position in `out` when the first of them became so */
+	bool serving_line;
 	struct list overflow;	  /* requests that found no room yet */
 	uint32_t last_consumed;	  /* how far the peer had read at the last check */
 	unsigned int idle_checks; /* how many checks in a row found it no further */
@@ -43,7 +46,10 @@ static inline bool wire_is_loopback(const struct wire *wire)
  */
 struct wire *wire_to(struct peer peer);
 
-/* Room for a message with that payload, or NULL; the engine is then woken when there may be. */
+/*
+ * Room for a message with that payload, or NULL if there is none or others are in line for it.
+ * The engine is woken when there may be more.
+ */
 struct message *wire_reserve(struct wire *wire, uint32_t payload_size);
 void wire_send(struct wire *wire, uint32_t payload_size, bool urgent);
 

@@ -9,8 +9,7 @@
 
 enum step {
 	STEP_TAKEN,
-	STEP_NO_ROOM,
-	STEP_WAIT, /* for an answer, which resumes the QP */
+	STEP_WAIT, /* for an answer or for room, which resumes the QP */
 };
 
 static const enum message_type message_types[] = {
@@ -177,9 +176,12 @@ static enum step send_part(struct engine_qp *qp, const struct work_request *work
 	part = MIN(work->buffers.length - qp->requester.next.offset, wire->part_size);
 	size = payload_size(work, part);
 	message = wire_reserve(wire, size);
-	if (unlikely(!message))
-		return !qp_is_reliable(qp) && wire_is_stalled(wire) ? send_into_void(qp, work)
-								    : STEP_NO_ROOM;
+	if (unlikely(!message)) {
+		if (!qp_is_reliable(qp) && wire_is_stalled(wire))
+			return send_into_void(qp, work);
+		qp_wait_in_line(qp, wire);
+		return STEP_WAIT;
+	}
 	write_header(qp, work, message);
 	if (unlikely(!write_payload(qp, work, message, size)))
 		return complete_locally(qp, work, IBV_WC_LOC_PROT_ERR);
@@ -224,11 +226,11 @@ bool requester_transmit(struct engine_qp *qp)
 	uint32_t sent = 0;
 
 	while (has_more_to_send(qp)) {
-		enum step step = sent < BYTES_PER_CALL ? take_step(qp, &sent) : STEP_NO_ROOM;
-
-		if (step == STEP_NO_ROOM)
+		if (sent >= BYTES_PER_CALL) {
 			qp_retry_later(qp);
-		if (step != STEP_TAKEN)
+			break;
+		}
+		if (take_step(qp, &sent) != STEP_TAKEN)
 			break;
 		worked = true;
 	}

@@ -9,13 +9,30 @@ has_flow() {
 	[[ $(rtally stat flow --json | jq '.flows | length') -gt 0 ]]
 }
 
+cpu_ticks() {
+	awk '{ print $14 + $15 }' "/proc/$1/stat"
+}
+
+has_used_cpu() {
+	(($(cpu_ticks "$1") >= $2))
+}
+
+# A server makes its flow, posts its buffers and then spins. Earlier frames would be lost.
+await_server() {
+	local pid
+
+	wait_until "the server has its flow" has_flow
+	pid=$(rtally stat flow --json | jq '.flows[0].pid')
+	wait_until "the server polls" has_used_cpu "$pid" $(($(cpu_ticks "$pid") + 5))
+}
+
 # exchange PROGRAM OPTION...: leaves what the two sides printed in $out and $server_out.
 exchange() {
 	local run=(rtally run --devices 2 -- "$@" -F) server
 
 	timeout 60 "${run[@]}" --server -d mlx5_1 -B "${macs[1]}" -E "${macs[0]}" >server.out 2>&1 &
 	server=$!
-	wait_until "the server has its flow" has_flow
+	await_server
 	expect_status 0 "${run[@]}" --client -d mlx5_0 -B "${macs[0]}" -E "${macs[1]}"
 	wait "$server" || fail "server of $1: $(<server.out)"
 	server_out=$(<server.out)

@@ -13,12 +13,10 @@ expect_status 0 rtally replay five.pcap
 expect_equal "summary" "5 frames, 320 bytes" "$out"
 expect_match "nobody is listening" "no flows" "$err"
 
-rtally run --devices 2 -- rtally count -d mlx5_1 --json 'udp4 dst-port 1' 'udp4 dst-port 2' >counts &
+rtally run --devices 2 -- rtally count -d mlx5_1 --json 'udp4 dst-port 1' 'udp4 dst-port 2' \
+	>counts 2>counter.err &
 counter=$!
-has_flows() {
-	[[ $(rtally stat flow --json | jq '.flows | length') -ge 2 ]]
-}
-wait_until "the rules are in place" has_flows
+wait_until "the rules are in place" grep -qs "counting on" counter.err
 
 # takes_at_least MILLISECONDS OPTION...
 takes_at_least() {

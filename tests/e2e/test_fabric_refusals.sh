@@ -69,3 +69,8 @@ expect_refusal "a limit on file size" "free some room" prlimit --fsize=4096
 mkdir small
 expect_refusal "out of room" "No space left.*free some room" env RTALLY_FABRIC=small/fabric \
 	unshare --mount sh -c 'mount -t tmpfs -o size=16k none small && exec "$@"' -
+
+# But a fabric that has filled its file system does not keep the next run out.
+expect_status 0 env RTALLY_FABRIC=small/fabric unshare --mount sh -c '
+	mount -t tmpfs -o size=4m none small && rtally run true &&
+	! cp /dev/zero small/filler && rtally run true'

@@ -139,6 +139,18 @@ static int create(int folder_fd, const struct inheritance *inheritance)
 			   folder, strerror(error));
 }
 
+/* The old file goes first only if it must, since a kill would then lose its history. */
+static int replace(int folder_fd, const struct inheritance *inheritance)
+{
+	int error = create(folder_fd, inheritance);
+
+	if (error != ENOSPC || unlinkat(folder_fd, STATE_FILE, 0))
+		return error;
+	if (fabric)
+		fabric_unmap();
+	return create(folder_fd, inheritance);
+}
+
 static int damaged(void)
 {
 	return fabric_fail(EUCLEAN,
@@ -275,7 +287,7 @@ static int attach_in(int folder_fd, const struct fabric_settings *settings)
 		inheritance.devices = settings->devices;
 	if (settings->profile != PROFILE_COUNT)
 		inheritance.profile = settings->profile;
-	return create(folder_fd, &inheritance);
+	return replace(folder_fd, &inheritance);
 }
 
 static int attach_once(const struct fabric_settings *settings)

@@ -132,6 +132,36 @@ static void a_port_without_a_listener_refuses(void **state)
 	close_id(datagram);
 }
 
+static bool reaches_a_late_listener(void)
+{
+	struct rdma_cm_id *listener = open_id(RDMA_PS_TCP), *client;
+	struct rdma_conn_param terms = terms_with(pattern, 56);
+	bool reached;
+
+	assert_int_equal(rdma_bind_addr(listener, address(LOOPBACK, 0)), 0);
+	client = open_route(RDMA_PS_TCP, LOOPBACK, port_of(listener));
+	assert_int_equal(rdma_connect(client, &terms), 0);
+	assert_int_equal(rdma_listen(listener, 1), 0);
+	reached = has_event(listener->channel, PATIENCE_MS / 10);
+	if (reached) {
+		struct seen seen =
+			expect_event(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
+
+		expect_data(&seen, 56);
+		rdma_destroy_id(seen.event.id);
+	}
+	close_id(client);
+	close_id(listener);
+	return reached;
+}
+
+static void a_listener_that_comes_a_moment_late_gets_the_request(void **state)
+{
+	/* A loaded machine may stretch the moment. */
+	for (int tries = 1; !reaches_a_late_listener(); tries++)
+		assert_true(tries < 5);
+}
+
 static void a_listener_takes_its_unread_requests_with_it(void **state)
 {
 	struct rdma_cm_id *listener = open_listener(RDMA_PS_TCP, LOOPBACK);
@@ -226,6 +256,7 @@ int main(void)
 		cmocka_unit_test(too_much_private_data_is_refused),
 		cmocka_unit_test(a_rejection_carries_its_reason_and_data),
 		cmocka_unit_test(a_port_without_a_listener_refuses),
+		cmocka_unit_test(a_listener_that_comes_a_moment_late_gets_the_request),
 		cmocka_unit_test(a_listener_takes_its_unread_requests_with_it),
 		cmocka_unit_test(requests_beyond_the_backlog_arrive_in_order),
 		cmocka_unit_test(both_sides_disconnect_and_leave_timewait),

@@ -91,7 +91,8 @@ struct cm_id {
 	uint8_t ack_timeout;
 
 	enum cm_phase phase;
-	uint64_t deadline; /* of the phase, or 0 */
+	uint64_t deadline;	 /* of the phase, or 0 */
+	struct cm_offer request; /* kept for a listener that comes late */
 	bool has_route;
 	uint32_t qp_number, receive_psn;
 	uint32_t peer_qp_number, send_psn;

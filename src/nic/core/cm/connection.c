@@ -14,6 +14,11 @@
 #define TIMEOUT_UNIT_NS UINT64_C(4096)
 /* Linux sends sixteen times, and waits 4.096 us times two to the twentieth for each answer. */
 #define DISCONNECT_PATIENCE (16 * (TIMEOUT_UNIT_NS << 20))
+/*
+ * Programs count on a server's bind and listen beating a client's longer way to its request
+ * (perftest's -R does). On a shared core the server may not have run at all by then.
+ */
+#define LISTENER_PATIENCE (100 * MILLISECOND)
 
 enum reject_reason {
 	REJECT_TIMEOUT = 4,
@@ -156,27 +161,45 @@ static int send_request(struct cm_id *id, const struct cm_offer *offer)
 	return error;
 }
 
+static void fail_request(struct cm_id *id, int error)
+{
+	if (error == ECONNREFUSED) {
+		be_refused_for(id, REJECT_NO_SERVICE);
+		return;
+	}
+	enter_phase(id, PHASE_OVER);
+	cm_raise_plain(id, CM_EVENT_UNREACHABLE, -error);
+}
+
+static void repeat_request(struct cm_id *id)
+{
+	int error = send_request(id, &id->request);
+
+	id->deadline = 0;
+	if (error)
+		fail_request(id, error);
+}
+
 int cm_connect(struct cm_id *id, const struct rdma_ucm_conn_param *terms,
 	       const struct rdma_ucm_ece *ece)
 {
 	size_t limit = cm_is_datagram(id) ? CM_DATAGRAM_REQUEST_DATA : CM_REQUEST_DATA;
-	struct cm_offer offer;
 	int error;
 
 	if (!terms->valid || id->state != CM_ROUTE_RESOLVED ||
 	    check_data_size(terms->private_data_len, limit))
 		return EINVAL;
-	offer = make_offer(id, terms, ece);
-	error = send_request(id, &offer);
+	id->request = make_offer(id, terms, ece);
+	error = send_request(id, &id->request);
 	if (error == ENOMEM)
 		return error;
 	id->state = CM_CONNECT;
-	id->retry_count = offer.retry_count;
-	enter_phase(id, error ? PHASE_OVER : PHASE_REQUEST_SENT);
+	id->retry_count = id->request.retry_count;
+	enter_phase(id, PHASE_REQUEST_SENT);
 	if (error == ECONNREFUSED)
-		be_refused_for(id, REJECT_NO_SERVICE);
+		id->deadline = now_ns() + LISTENER_PATIENCE;
 	else if (error)
-		cm_raise_plain(id, CM_EVENT_UNREACHABLE, -error);
+		fail_request(id, error);
 	return 0;
 }
 
@@ -275,7 +298,9 @@ static void be_disconnected(struct cm_id *id, enum cm_phase phase, int status)
 
 void cm_deadline_passed(struct cm_id *id)
 {
-	if (id->phase == PHASE_DISCONNECT_SENT) {
+	if (id->phase == PHASE_REQUEST_SENT) {
+		repeat_request(id);
+	} else if (id->phase == PHASE_DISCONNECT_SENT) {
 		be_disconnected(id, PHASE_TIMEWAIT, -ETIMEDOUT);
 		cm_id_publish(id);
 	} else {

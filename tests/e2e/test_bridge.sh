@@ -60,7 +60,7 @@ ip link set dev wire0 down
 wait_until "the fall is noticed" grep -q 'wire0 has gone down' bridge.err
 testpmd stop 'start tx_first'
 wait_until "frames that cannot leave are reported" grep -q 'refused.*Network is down' bridge.err
-ip link set dev wire0 up
+bring_up wire0 host0
 traffic udp_echo 192.0.2.2 1
 testpmd_quit
 kill -STOP "${listeners[bridge]}"

@@ -71,7 +71,7 @@ ip link set dev left down
 wait_until "the fall is noticed" grep -q 'left has gone down' rates.err
 expect_status 1 rtally count -i left
 expect_match "an interface that is down" 'left is down' "$err"
-ip link set dev left up
+bring_up left right
 wait_until "the return is noticed" grep -q 'left is up again' rates.err
 traffic flood right 5 100
 ip link delete left

@@ -6,10 +6,21 @@ if [[ -d /proc/sys/net/ipv6 ]]; then
 	echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
 fi
 
+carries_frames() {
+	[[ $(ip link show dev "$1") == *'state UP'* ]]
+}
+
+# bring_up NAME PEER: the kernel lets a veth send a moment after it has a carrier.
+bring_up() {
+	ip link set dev "$1" up
+	wait_until "$1 is up" carries_frames "$1"
+	wait_until "$2 is up" carries_frames "$2"
+}
+
 # make_pair NAME NAME
 make_pair() {
 	ip link add name "$1" up type veth peer name "$2"
-	ip link set dev "$2" up
+	bring_up "$2" "$1"
 }
 
 # traffic FUNCTION ARGUMENT...

@@ -17,7 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION net)
 
 # dpkg-shlibdeps finds what is linked. These are loaded on demand, by libibverbs and by rtally.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libmicrohttpd12")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libmicrohttpd12, libpcap0.8")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ibverbs-utils, iproute2, libibverbs-dev")
 
 include(CPack)

@@ -114,7 +114,7 @@ static void *load(const struct rule_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		bare_add(classifier, set, i);
 	/* The first lookup builds the trees. */
-	run_batch(classifier, NULL, 0, NULL);
+	run_batch(classifier, &(struct frame){ 0 }, 0, &(struct count){ 0 });
 	return classifier;
 }
 

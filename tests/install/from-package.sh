@@ -17,10 +17,11 @@ names_of() {
 
 # Linked or loaded on demand, a library's name is in the file. libibverbs loads libmlx5.
 depends=$(dpkg-deb --field "$package" Depends | tr ',|' '\n' | awk '{ print $1 }')
-for library in libmlx5.so.1 $(grep -ahoE 'lib[a-z0-9_-]+\.so\.[0-9.]*[0-9]' \
+for library in libmlx5 $(grep -ahoE 'lib[a-z0-9_-]+\.so\.[0-9.]*[0-9]' \
 	/usr/bin/rtally "$(pkg-config --variable=libdir rtally)"/{librtally.so,rtally/*} |
-	grep -v rtally | sort -u); do
-	owner=$(dpkg-query --search "*/lib/$(cc -print-multiarch)/$library" | cut -d: -f1)
+	grep -v rtally | cut -d. -f1 | sort -u); do
+	owner=$(dpkg-query --search "*/lib/$(cc -print-multiarch)/$library.so.*" |
+		cut -d: -f1 | sort -u)
 	grep -qxF "$depends" <<<"$(names_of "$owner")" ||
 		fail "the package needs $library, and does not depend on $owner"
 	echo "ok: it depends on $owner, for $library"

@@ -5,6 +5,7 @@ next_port=18515
 
 # pair PROGRAM ARGUMENT...: the client's output is left in $out, the server's in $server_out.
 # $launch, $server_options and $client_options, if set, add to the two command lines.
+# shellcheck disable=SC2154 # those variables
 pair() {
 	local port=$((next_port++)) server status=0
 	local -a run=(rtally run --devices 2 -- ${launch[@]+"${launch[@]}"} "$@" -p "$port")

@@ -16,8 +16,8 @@ static const struct uverbs_file file = { .fd = -1, .driver_id = 5 };
 static struct {
 	int result;
 	unsigned int calls;
-	struct ib_uverbs_ioctl_hdr header;
 	struct ib_uverbs_attr attrs[2 * COMMAND_MAX_ATTRS];
+	struct ib_uverbs_ioctl_hdr header;
 } kernel;
 
 int ioctl(int fd, unsigned long request, ...)

@@ -87,12 +87,18 @@ static const struct ib_uverbs_ex_query_device_resp capabilities = {
 	.max_dm_size = MLX5_DM_SIZE,
 	.timestamp_mask = MLX5_TIMESTAMP_MASK,
 	.hca_core_clock = CLOCK_KHZ,
-	.cq_moderation_caps = { UINT16_MAX, MLX5_MAX_CQ_PERIOD_US },
+	.cq_moderation_caps = {
+		.max_cq_moderation_count = UINT16_MAX,
+		.max_cq_moderation_period = MLX5_MAX_CQ_PERIOD_US,
+	},
 };
 
 /* A device may always leave CQEs uncompressed, and DPDK will not start without the offer. */
 static const struct mlx5_ib_query_device_resp vendor_capabilities = {
-	.rss_caps = { MLX5_HASH_FIELDS, MLX5_RX_HASH_FUNC_TOEPLITZ },
+	.rss_caps = {
+		.rx_hash_fields_mask = MLX5_HASH_FIELDS,
+		.rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ,
+	},
 	.cqe_comp_caps = { MAX_COMPRESSED_CQES, MLX5_CQE_COMPRESSION_FORMATS },
 };
 

@@ -118,8 +118,9 @@ static void find_classes(struct cutter *c, struct key_block chosen)
 		for (unsigned int k = c->class_count; k--;) {
 			struct key_block in = block_and(c->classes[k], c->sample[i].mask);
 			struct key_block out = block_without(c->classes[k], in);
+			bool some_in = !block_is_zero(in), some_out = !block_is_zero(out);
 
-			if (unlikely(!block_is_zero(in) & !block_is_zero(out))) {
+			if (unlikely(some_in & some_out)) {
 				c->classes[k] = in;
 				c->classes[c->class_count++] = out;
 			}

@@ -2,6 +2,8 @@
  * Two rules cross when they overlap and neither contains the other, as "from A" and "to B" do.
  * Every such pair makes a case of its own, so their number foretells the size of a tree.
  */
+#include <assert.h>
+
 #include "nic/engine/classify/rangetree/space.h"
 
 /* A few broad rules can cross all the others, so each class of breadth is sampled on its own. */
@@ -19,6 +21,7 @@ static unsigned int breadth_class(const struct rule *rule, unsigned int width)
 {
 	unsigned int fixed = 0;
 
+	assert(width > 0);
 	for (unsigned int column = 0; column < width; column++) {
 		struct key_block mask = pattern_mask(&rule->patterns[column]);
 
@@ -29,7 +32,7 @@ static unsigned int breadth_class(const struct rule *rule, unsigned int width)
 
 static void take_sample(const struct space *space, struct rule_list list, struct sample *sample)
 {
-	const struct rule *chosen[CLASSES][CLASS_SAMPLE];
+	const struct rule *chosen[CLASSES][CLASS_SAMPLE] = { { NULL } };
 	size_t sizes[CLASSES] = { 0 };
 
 	for (size_t i = 0; i < list.count; i++) {

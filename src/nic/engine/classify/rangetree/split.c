@@ -1,4 +1,6 @@
 /* Chooses the axis that a node cuts, and where, on a sample of its rules. */
+#include <assert.h>
+
 #include "nic/engine/classify/rangetree/space.h"
 
 #define SAMPLE_BASE 48
@@ -142,6 +144,7 @@ bool choose_split(const struct space *space, struct rule_list list, const struct
 	struct segment segments[2 * SAMPLE_MAX + 1];
 	struct sample sample;
 
+	assert(list.count > 0);
 	sample.count = MIN(list.count, MIN(SAMPLE_BASE + list.count / SAMPLE_FRACTION, SAMPLE_MAX));
 	for (unsigned int i = 0; i < sample.count; i++)
 		sample.boxes[i] =

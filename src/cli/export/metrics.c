@@ -11,83 +11,108 @@
 
 #include "lib/utf8.h"
 
+#define MAX_DIGITS 20
+
 /* All the samples of one name. */
 struct family {
 	struct family *next;
 	unsigned long labels_serial; /* of the last sample */
-	FILE *stream;
-	char *text;
-	size_t size;
+	struct buffer lines;
 	char name[];
 };
 
+/* With memory streams and printf, writing a scrape would take nearly as long as reading it. */
+static void put_bytes(struct metrics *metrics, struct buffer *buffer, const char *bytes,
+		      size_t size)
+{
+	if (size >= buffer->capacity - buffer->size) {
+		size_t capacity = 2 * (buffer->size + size) + 256;
+		char *grown = realloc(buffer->bytes, capacity);
+
+		if (!grown) {
+			metrics->failed = true;
+			return;
+		}
+		buffer->bytes = grown;
+		buffer->capacity = capacity;
+	}
+	*(char *)mempcpy(buffer->bytes + buffer->size, bytes, size) = '\0';
+	buffer->size += size;
+}
+
+/* Takes a list that ends with NULL. */
+static void put_texts(struct metrics *metrics, struct buffer *buffer, const char *const *texts)
+{
+	for (; *texts; texts++)
+		put_bytes(metrics, buffer, *texts, strlen(*texts));
+}
+
+static const char *format_number(uint64_t number, char digits[static MAX_DIGITS + 1])
+{
+	char *first = digits + MAX_DIGITS;
+
+	*first = '\0';
+	do
+		*--first = (char)('0' + number % 10);
+	while (number /= 10);
+	return first;
+}
+
 /* One invalid byte would lose the whole scrape. Spelling it out keeps different names apart. */
-static void print_label_text(FILE *out, const char *text)
+static void put_label_text(struct metrics *metrics, const char *text)
 {
 	for (size_t size; *text; text += size) {
 		uint32_t code = utf8_decode(text, &size);
+		char escape[sizeof("\\\\xff")];
+		size_t length = 0;
 
-		if (code == '\n')
-			fputs("\\n", out);
-		else if (code == '"' || code == '\\')
-			fprintf(out, "\\%c", *text);
+		if (code == '\n' || code == '"' || code == '\\')
+			length = sprintf(escape, "\\%c", code == '\n' ? 'n' : *text);
 		else if (code == UTF8_INVALID || code < ' ' || code == 0x7f)
-			fprintf(out, "\\\\x%02x", (uint8_t)*text);
-		else
-			fwrite(text, 1, size, out);
+			length = sprintf(escape, "\\\\x%02x", (uint8_t)*text);
+		put_bytes(metrics, &metrics->labels, length ? escape : text,
+			  length ? length : size);
 	}
 }
 
 void metrics_set_labels(struct metrics *metrics, const struct label *labels)
 {
-	char separator = '{';
-	size_t size;
-	FILE *out;
+	struct buffer *out = &metrics->labels;
+	char digits[MAX_DIGITS + 1];
 
-	free(metrics->labels);
-	metrics->labels = NULL;
+	out->size = 0;
 	metrics->labels_serial++;
-	out = open_memstream(&metrics->labels, &size);
-	if (!out) {
-		metrics->failed = true;
-		return;
-	}
 	for (const struct label *label = labels; label->name; label++) {
 		if (!label->text && !label->has_number)
 			continue;
-		fprintf(out, "%c%s=\"", separator, label->name);
-		if (label->text)
-			print_label_text(out, label->text);
-		else
-			fprintf(out, "%" PRIu64, label->number);
-		putc('"', out);
-		separator = ',';
+		put_texts(metrics, out,
+			  (const char *[]){ out->size ? "\"," : "{", label->name, "=\"", NULL });
+		put_label_text(metrics,
+			       label->text ? label->text : format_number(label->number, digits));
 	}
-	if (separator == ',')
-		putc('}', out);
-	metrics->failed |= fclose(out) != 0;
+	if (out->size)
+		put_bytes(metrics, out, "\"}", 2);
 }
 
-static struct family *create_family(const char *name, const char *help)
+static struct family *create_family(struct metrics *metrics, const char *name,
+				    const char *const *help)
 {
 	size_t size = strlen(name) + 1;
 	struct family *family = calloc(1, sizeof(*family) + size);
 	const char *suffix = strrchr(name, '_');
+	const char *type = suffix && !strcmp(suffix, "_total") ? " counter\n" : " gauge\n";
 
 	if (!family)
 		return NULL;
 	memcpy(family->name, name, size);
-	family->stream = open_memstream(&family->text, &family->size);
-	if (!family->stream) {
-		free(family);
-		return NULL;
-	}
-	fprintf(family->stream, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
-		suffix && !strcmp(suffix, "_total") ? "counter" : "gauge");
+	put_texts(metrics, &family->lines, (const char *[]){ "# HELP ", name, " ", NULL });
+	put_texts(metrics, &family->lines, help);
+	put_texts(metrics, &family->lines, (const char *[]){ "\n# TYPE ", name, type, NULL });
 	return family;
 }
 
-static struct family *find_family(struct metrics *metrics, const char *name, const char *help)
+static struct family *find_family(struct metrics *metrics, const char *name,
+				  const char *const *help)
 {
 	struct family **link = &metrics->families;
 
@@ -98,31 +123,39 @@ static struct family *find_family(struct metrics *metrics, const char *name, con
 	while (*link && strcmp((*link)->name, name) != 0)
 		link = &(*link)->next;
 	if (!*link)
-		*link = create_family(name, help);
+		*link = create_family(metrics, name, help);
 	metrics->failed |= !*link;
 	metrics->last_used = *link;
 	return *link;
 }
 
-bool metrics_add(struct metrics *metrics, const char *name, const char *help, const char *format,
-		 ...)
+/* False if that name already has a sample since the labels were set. */
+static bool add_sample(struct metrics *metrics, const char *name, const char *const *help,
+		       const char *value)
 {
 	struct family *family = find_family(metrics, name, help);
-	va_list arguments;
+	const char *labels = metrics->labels.size ? metrics->labels.bytes : "";
 
 	if (metrics->failed)
 		return true;
 	if (family->labels_serial == metrics->labels_serial)
 		return false;
 	family->labels_serial = metrics->labels_serial;
-	fputs(name, family->stream);
-	fputs(metrics->labels, family->stream);
-	putc(' ', family->stream);
-	va_start(arguments, format);
-	vfprintf(family->stream, format, arguments);
-	va_end(arguments);
-	putc('\n', family->stream);
+	put_texts(metrics, &family->lines,
+		  (const char *[]){ name, labels, " ", value, "\n", NULL });
 	return true;
+}
+
+void metrics_add(struct metrics *metrics, const char *name, const char *help, const char *format,
+		 ...)
+{
+	va_list arguments;
+	char value[64];
+
+	va_start(arguments, format);
+	vsnprintf(value, sizeof(value), format, arguments);
+	va_end(arguments);
+	add_sample(metrics, name, (const char *[]){ help, NULL }, value);
 }
 
 bool is_plain_name(const char *name)
@@ -143,49 +176,41 @@ static uint32_t hash_name(const char *name)
 }
 
 void metrics_add_counter(struct metrics *metrics, const char *prefix, const char *name,
-			 const char *help, uint64_t value)
+			 const char *const *help, uint64_t value)
 {
-	char plain[NAME_MAX + 1], metric[2 * NAME_MAX];
-	const char *rest = name;
-	size_t length = 0;
+	char metric[2 * NAME_MAX], digits[MAX_DIGITS + 1];
+	char *end = stpcpy(metric, prefix), *limit = end + NAME_MAX;
+	const char *number = format_number(value, digits), *rest = name;
 
-	for (size_t size; *rest && length < NAME_MAX; rest += size) {
+	for (size_t size; *rest && end < limit; rest += size) {
 		uint32_t code = utf8_decode(rest, &size);
 
-		plain[length++] = code < 0x80 && isalnum(code) ? tolower(code) : '_';
+		*end++ = code < 0x80 && isalnum(code) ? tolower(code) : '_';
 	}
-	plain[length] = '\0';
-
-	snprintf(metric, sizeof(metric), "%s%s_total", prefix, plain);
-	if (metrics_add(metrics, metric, help, "%" PRIu64, value))
+	memcpy(end, "_total", sizeof("_total"));
+	if (add_sample(metrics, metric, help, number))
 		return;
 	/* Two counters came out under one name, and a series may appear only once. */
-	snprintf(metric, sizeof(metric), "%s%s_%08" PRIx32 "_total", prefix, plain,
-		 hash_name(name));
-	metrics_add(metrics, metric, help, "%" PRIu64, value);
+	sprintf(end, "_%08" PRIx32 "_total", hash_name(name));
+	add_sample(metrics, metric, help, number);
 }
 
 char *metrics_finish(struct metrics *metrics, size_t *size)
 {
-	char *text = NULL;
-	FILE *out = open_memstream(&text, size);
-	bool failed = metrics->failed || !out;
+	char *text, *end;
 
+	*size = 0;
+	for (const struct family *family = metrics->families; family; family = family->next)
+		*size += family->lines.size;
+	text = end = metrics->failed ? NULL : malloc(*size + 1);
 	for (struct family *family = metrics->families, *next; family; family = next) {
 		next = family->next;
-		failed |= ferror(family->stream) != 0;
-		failed |= fclose(family->stream) != 0;
-		if (!failed)
-			failed = fwrite(family->text, 1, family->size, out) != family->size;
-		free(family->text);
+		if (text)
+			end = mempcpy(end, family->lines.bytes, family->lines.size);
+		free(family->lines.bytes);
 		free(family);
 	}
-	if (out)
-		failed |= fclose(out) != 0;
-	free(metrics->labels);
+	free(metrics->labels.bytes);
 	*metrics = (struct metrics){ 0 };
-	if (!failed)
-		return text;
-	free(text);
-	return NULL;
+	return text;
 }

@@ -7,11 +7,17 @@
 
 struct family;
 
+struct buffer {
+	char *bytes;
+	size_t size;
+	size_t capacity;
+};
+
 /* Starts out zeroed. Running out of memory is remembered. */
 struct metrics {
 	struct family *families;
 	struct family *last_used;
-	char *labels;
+	struct buffer labels;
 	unsigned long labels_serial;
 	bool failed;
 };
@@ -27,16 +33,16 @@ struct label {
 /* Sets the labels of the samples that follow. */
 void metrics_set_labels(struct metrics *metrics, const struct label *labels);
 
-/*
- * Adds a sample: a counter's if the name ends in _total, or else a gauge's. False if that name
- * already has one since the labels were set.
- */
-__attribute__((format(printf, 4, 5))) bool metrics_add(struct metrics *metrics, const char *name,
+/* Adds a sample: a counter's if the name ends in _total, or else a gauge's. */
+__attribute__((format(printf, 4, 5))) void metrics_add(struct metrics *metrics, const char *name,
 						       const char *help, const char *format, ...);
 
-/* Adds a device's counter as PREFIX, its name made fit for a metric, and _total. */
+/*
+ * Adds a device's counter as PREFIX, its name made fit for a metric, and _total. The help comes in
+ * pieces, with NULL after the last.
+ */
 void metrics_add_counter(struct metrics *metrics, const char *prefix, const char *name,
-			 const char *help, uint64_t value);
+			 const char *const *help, uint64_t value);
 
 /* Whether a counter's name goes into a metric's unchanged. */
 bool is_plain_name(const char *name);

@@ -280,6 +280,11 @@ static void start_round(struct region_totals *totals, double now)
 static void export_group(const struct region_totals *totals, const struct group *group,
 			 bool is_complete, struct metrics *metrics)
 {
+	static const char *const help[] = {
+		"The page counter of this name, summed over on-demand regions, ",
+		"those that have gone included.",
+		NULL,
+	};
 	const struct group_key *key = &group->key;
 	const struct label labels[] = {
 		{ "device", .text = key->device },
@@ -292,9 +297,7 @@ static void export_group(const struct region_totals *totals, const struct group 
 	metrics_set_labels(metrics, labels);
 	for (size_t slot = 0; slot < MAX_COUNTERS; slot++) {
 		if (group->known_sums & 1U << slot)
-			metrics_add_counter(metrics, "rdma_mr_", totals->counter_names[slot],
-					    "The page counter of this name, summed over on-demand "
-					    "regions, those that have gone included.",
+			metrics_add_counter(metrics, "rdma_mr_", totals->counter_names[slot], help,
 					    group->sums[slot]);
 	}
 	if (!is_complete)

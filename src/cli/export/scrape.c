@@ -2,7 +2,6 @@
 #include "cli/export/export.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "cli/interrupt.h"
@@ -33,15 +32,17 @@ static void add_counter(struct metrics *metrics, bool of_set, const char *name, 
 {
 	const char *meaning = rtally_explain_error_counter(name);
 	const char *prefix = of_set ? "rdma_qp_" : "rdma_";
-	char help[256];
+	const char *const help[] = {
+		meaning ? "Rises when " : "The driver's counter of this name, in its own unit",
+		meaning ? meaning : "",
+		of_set ? ". Already included in the port's." : ".",
+		NULL,
+	};
 
 	if (is_optional_traffic(name)) {
 		prefix = of_set ? prefix : "rdma_optional_";
 		name += strlen("rdma_");
 	}
-	snprintf(help, sizeof(help), "%s%s.%s",
-		 meaning ? "Rises when " : "The driver's counter of this name, in its own unit",
-		 meaning ? meaning : "", of_set ? " Already included in the port's." : "");
 	metrics_add_counter(metrics, prefix, name, help, value);
 }
 

@@ -91,7 +91,7 @@ static void copy_counters(struct dump *dump, struct rtally_record *record, struc
 			rtally_record_counter(&dump->previous, record->counter_count, &unused);
 
 		if (!kept || strcmp(kept, name) != 0)
-			kept = snapshot_string(snapshot, "%s", name);
+			kept = snapshot_copy(snapshot, name);
 		record_add_counter(snapshot, record, kept, value);
 	}
 	if (record->counter_count)

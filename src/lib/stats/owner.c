@@ -28,7 +28,7 @@ static struct owner look_up(struct rtally_snapshot *snapshot, uint32_t tid)
 	if (line)
 		owner.pid = strtoul(line + strlen(label), NULL, 10);
 	if (!read_proc(owner.pid, "comm", text, sizeof(text)))
-		owner.name = snapshot_string(snapshot, "%s", text);
+		owner.name = snapshot_copy(snapshot, text);
 	return owner;
 }
 

@@ -88,7 +88,7 @@ static void scan_device(struct scan *scan, const char *class_folder, const char 
 	const char *path = snapshot_string(scan->snapshot, "%s/%s", class_folder, name);
 	struct snapshot_mark mark = snapshot_mark(scan->snapshot);
 
-	scan->device = snapshot_string(scan->snapshot, "%s", name);
+	scan->device = snapshot_copy(scan->snapshot, name);
 	scan->folder = folder_open(AT_FDCWD, path);
 	if (scan->folder < 0) {
 		if (errno != ENOENT && errno != ENOTDIR)

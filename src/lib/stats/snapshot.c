@@ -108,6 +108,13 @@ static void *keep(struct rtally_snapshot *snapshot, void *block)
 	return NULL;
 }
 
+const char *snapshot_copy(struct rtally_snapshot *snapshot, const char *text)
+{
+	const char *copy = keep(snapshot, strdup(text));
+
+	return copy ? copy : "";
+}
+
 const char *snapshot_string(struct rtally_snapshot *snapshot, const char *format, ...)
 {
 	va_list arguments;

@@ -57,7 +57,8 @@ struct rtally_snapshot *snapshot_create(void);
 struct snapshot_mark snapshot_mark(const struct rtally_snapshot *snapshot);
 void snapshot_rewind(struct rtally_snapshot *snapshot, const struct snapshot_mark *mark);
 
-/* Gives a string that the snapshot owns; an empty one if there is no memory. */
+/* These give a string that the snapshot owns; an empty one if there is no memory. */
+const char *snapshot_copy(struct rtally_snapshot *snapshot, const char *text);
 __attribute__((format(printf, 2, 3))) const char *snapshot_string(struct rtally_snapshot *snapshot,
 								  const char *format, ...);
 

@@ -38,9 +38,9 @@ void scan_add_hardware_counter(struct scan *scan, struct rtally_record *port, co
 	uint64_t unused;
 	bool taken = rtally_record_find_counter(port, name, &unused);
 
-	record_add_counter(scan->snapshot, port,
-			   snapshot_string(scan->snapshot, "%s%s", taken ? "hw_" : "", name),
-			   value);
+	name = taken ? snapshot_string(scan->snapshot, "hw_%s", name)
+		     : snapshot_copy(scan->snapshot, name);
+	record_add_counter(scan->snapshot, port, name, value);
 }
 
 static void read_counters(struct scan *scan, struct rtally_record *record, const char *folder)
@@ -88,7 +88,7 @@ static const char *port_text(struct scan *scan, unsigned int port, const char *f
 
 	if (!read_port_file(scan, port, file, text))
 		return NULL;
-	return snapshot_string(scan->snapshot, "%s", text);
+	return snapshot_copy(scan->snapshot, text);
 }
 
 /* Turns "5: LinkUp" into LINK_UP, as rdma(8) spells it. */
@@ -216,7 +216,7 @@ static const char *pci_address(struct scan *scan)
 	address = basename(text);
 	if (!strchr(address, ':') || address[strspn(address, "0123456789abcdef:.")])
 		return NULL;
-	return snapshot_string(scan->snapshot, "%s", address);
+	return snapshot_copy(scan->snapshot, address);
 }
 
 static const char *physical_function(struct scan *scan)
@@ -229,7 +229,7 @@ static const char *physical_function(struct scan *scan)
 		return NULL;
 	folder_list(scan->folder, "device/physfn/infiniband", &names);
 	if (names.count)
-		parent = snapshot_string(scan->snapshot, "%s", names.items[0]);
+		parent = snapshot_copy(scan->snapshot, names.items[0]);
 	names_free(&names);
 	return parent;
 }

@@ -37,9 +37,12 @@ bool pcap_recognise(const uint8_t *magic)
 /* Files that were joined with cat have a file header where a record should be. */
 static int leave_records(struct walk *walk, uint32_t captured)
 {
-	if (!pcap_recognise(walk->next))
+	if (pcap_recognise(walk->next))
+		walk->step = pcap_walk_header;
+	else if (pcapng_recognise(walk->next))
+		walk->step = pcapng_walk_blocks;
+	else
 		return walk_refuse_frame(walk, captured);
-	walk->step = pcap_walk_header;
 	return 0;
 }
 

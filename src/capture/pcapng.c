@@ -251,6 +251,9 @@ int pcapng_walk_blocks(struct walk *walk, struct capture_batch *batch)
 			walk->swapped = load32(block + BLOCK_HEAD, false) != BYTE_ORDER_MAGIC;
 			if (load32(block + BLOCK_HEAD, walk->swapped) != BYTE_ORDER_MAGIC)
 				return damaged(walk, "a section without a byte order");
+		} else if (type != BLOCK_PACKET && pcap_recognise(block)) {
+			walk->step = pcap_walk_header; /* files were joined with cat */
+			break;
 		}
 
 		uint32_t size = load32(block + 4, walk->swapped);

@@ -186,11 +186,26 @@ static void damage_never_yields_more_than_the_file_holds(void **state)
 	}
 }
 
+static void pcap_and_pcapng_may_be_joined_with_cat(void **state)
+{
+	for (int big_endian = 0; big_endian < 2; big_endian++) {
+		put_section(big_endian);
+		put_interface(FRAME_LINK_ETHERNET, NO_OPTION, 0, 0);
+		put_packet(PACKET, 0, 60, 0);
+		put_pcap_header(PCAP_MICROSECONDS, FRAME_LINK_COOKED);
+		put_pcap_frame(72, 72);
+	}
+	assert_int_equal(read_sample(sample.size).err, 0);
+	assert_int_equal(read_sample(sample.size).bytes, 264);
+	assert_int_equal(read_sample(sample.size).last.link, FRAME_LINK_COOKED);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(each_section_has_its_own_order_and_interfaces, sample_reset),
 		cmocka_unit_test_setup(a_section_forgets_the_interfaces_before_it, sample_reset),
+		cmocka_unit_test_setup(pcap_and_pcapng_may_be_joined_with_cat, sample_reset),
 		cmocka_unit_test(unknown_blocks_are_skipped_up_to_the_limit),
 		cmocka_unit_test(damage_never_yields_more_than_the_file_holds),
 	};

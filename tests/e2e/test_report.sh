@@ -38,7 +38,7 @@ expect_status 0 rtally run --report --report=flows.json --expect 'flow_packets =
 	-- "$build/examples/verbs_counters"
 expect_match "a flow in the text" '^mlx5_0 +10 +1000 +ether' "$err"
 expect_equal "a destroyed flow in the JSON" '[["verbs_counters",true,10,1000]]' \
-	"$(jq -c '[.flows[] | [.command, .destroyed, .packets, .bytes]]' flows.json)"
+	"$(jq -c '[.flows[] | [.owner, .destroyed, .packets, .bytes]]' flows.json)"
 expect_status 0 rtally run --expect 'flow_packets == 10' --expect 'raw_xmit_packets == 20' \
 	-- rtally run "$build/examples/verbs_counters"
 
@@ -57,16 +57,22 @@ done
 expect_status 0 rtally run "${holding[@]}" ip link set rtally0 down
 expect_status 1 rtally run "${failing[@]}" ip link set rtally0 down
 expect_equal "every failure is named" 6 "$(grep -c 'expected link_downed' <<<"$err")"
+expect_status 0 rtally run --expect 'errors == 1' ip link set rtally0 down
+expect_status 0 rtally run --expect 'errors == 0' true
 expect_status 5 rtally run --expect 'page_faults > 0' sh -c 'exit 5'
 expect_status 143 rtally run --report=killed.json sh -c 'kill $$'
 expect_equal "a killed command" '[null,15]' "$(jq -c '[.status, .signal]' killed.json)"
 
 for condition in 'page_fault == 0' 'page_faults' 'page_faults = 0' 'page_faults == -1' '' \
-	'page_faults == 1k' 'page_faults == 0 && 1' 'page_faults < 18446744073709551616'; do
+	'1 == 1' 'page_faults == 1k' 'page_faults == 0 && 1' 'page_faults < 18446744073709551616'; do
 	expect_status 2 rtally run --expect "$condition" touch started
 done
 expect_status 2 rtally run --expect 'out_of_buffers == 0' touch started
 expect_match "a misspelt counter" "did you mean 'out_of_buffer'" "$err"
+expect_status 2 rtally run --expect 'xmit_bytes > 0' touch started
+expect_match "a part of a name" "did you mean '[a-z]+_xmit_bytes'" "$err"
+expect_status 2 rtally run --report out.json touch started
+expect_match "a report's file" --report=out.json "$err"
 expect_status 1 rtally run --report=absent/report.json touch started
 [[ ! -e started ]] || fail "the command ran in spite of a bad option"
 expect_status 1 rtally run --report=/dev/full true

@@ -19,6 +19,11 @@ static const struct comparison comparisons[] = {
 	{ ">=", false, true, true },  { "<", true, false, false }, { ">", false, false, true },
 };
 
+static bool is_number(const char *operand)
+{
+	return !isalpha((unsigned char)operand[0]);
+}
+
 int expectation_parse(struct expectation *expectation, const char *text)
 {
 	char symbol[4], excess;
@@ -31,26 +36,23 @@ int expectation_parse(struct expectation *expectation, const char *text)
 				expectation->comparison = &comparisons[i];
 		}
 	}
-	if (expectation->comparison)
+	if (expectation->comparison &&
+	    !(is_number(expectation->left) && is_number(expectation->right)))
 		return EXIT_SUCCESS;
-	return usage_error("--expect takes one comparison, such as 'page_faults == 0', not '%s'\n"
-			   "The operators are == != < <= > and >=; quote them for the shell.",
-			   text);
+	return usage_error(
+		"--expect takes one comparison of a counter, such as 'page_faults == 0', not '%s'\n"
+		"The operators are == != < <= > and >=; quote them for the shell.",
+		text);
 }
 
-static bool is_number(const char *operand)
+/* How many of a name's pairs of neighbouring letters another has too, less a part of its length. */
+static long likeness(const char *name, const char *other)
 {
-	return !isalpha((unsigned char)operand[0]);
-}
+	long shared = 0;
 
-static size_t common_start(const char *first, const char *second)
-{
-	size_t length = 0;
-
-	while (first[length] &&
-	       tolower((unsigned char)first[length]) == tolower((unsigned char)second[length]))
-		length++;
-	return length;
+	for (; name[0] && name[1]; name++)
+		shared += strcasestr(other, (char[]){ name[0], name[1], '\0' }) != NULL;
+	return 4 * shared - (long)strlen(other);
 }
 
 static int refuse_name(const char *name, const struct nic_totals *totals)
@@ -58,7 +60,7 @@ static int refuse_name(const char *name, const struct nic_totals *totals)
 	const char *nearest = totals->entries[0].name;
 
 	for (size_t i = 1; i < totals->count; i++) {
-		if (common_start(name, totals->entries[i].name) > common_start(name, nearest))
+		if (likeness(name, totals->entries[i].name) > likeness(name, nearest))
 			nearest = totals->entries[i].name;
 	}
 	return usage_error("--expect: there is no counter '%s'; did you mean '%s'?\n"

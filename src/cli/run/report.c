@@ -16,6 +16,7 @@
 /* Keys may be added without raising it. */
 #define REPORT_VERSION 1
 
+#define ERROR_TOTAL "errors"
 #define RULE_SIZE 1024
 /* The rest are in the JSON. */
 #define MAX_FLOWS_SHOWN 20
@@ -32,6 +33,18 @@ static void add_flow_totals(struct nic_totals *totals, const struct nic_flow_lis
 	totals->entries[totals->count++] = (struct nic_total){ "flow_bytes", bytes };
 }
 
+/* The same sum as in `rtally stat`. */
+static void add_error_total(struct nic_totals *totals)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < totals->count; i++) {
+		if (rtally_explain_error_counter(totals->entries[i].name))
+			sum += totals->entries[i].value;
+	}
+	totals->entries[totals->count++] = (struct nic_total){ ERROR_TOTAL, sum };
+}
+
 int report_gather(struct report *report, uint32_t run)
 {
 	int status = EXIT_SUCCESS;
@@ -42,6 +55,7 @@ int report_gather(struct report *report, uint32_t run)
 	report->profile = nic_profile();
 	nic_read_run(run, &report->totals);
 	add_flow_totals(&report->totals, &report->flows);
+	add_error_total(&report->totals);
 	for (size_t i = 0; i < report->expectation_count && !status; i++)
 		status = expectation_check(&report->expectations[i], &report->totals);
 	return status;
@@ -61,7 +75,8 @@ static int print_counters(const struct nic_totals *totals, bool errors, FILE *ou
 		const struct nic_total *total = &totals->entries[i];
 		const char *meaning = rtally_explain_error_counter(total->name);
 
-		if (!total->value || errors != (meaning != NULL))
+		if (!total->value || errors != (meaning != NULL) ||
+		    !strcmp(total->name, ERROR_TOTAL))
 			continue;
 		if (shown++ == 0) {
 			table_add_column(&table, errors ? "ERROR" : "COUNTER", TABLE_LEFT);
@@ -153,8 +168,7 @@ static void print_json_flow(const struct nic_flow *flow, FILE *out)
 {
 	char rule[RULE_SIZE];
 
-	fprintf(out,
-		"{\"device\": \"%s\", \"pid\": %d, \"command\": ", nic_device_name(flow->device),
+	fprintf(out, "{\"device\": \"%s\", \"pid\": %d, \"owner\": ", nic_device_name(flow->device),
 		flow->pid);
 	text_print_json(out, flow->command);
 	fputs(", \"rule\": ", out);

@@ -1,5 +1,6 @@
 /* rtally run: runs a command with software devices, and reports what it did. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "cli/command.h"
@@ -27,7 +28,7 @@ static const char help[] =
 	"Examples:\n"
 	"  rtally run -- ibv_devinfo\n"
 	"  rtally run --devices 2 --report -- ./my-test\n"
-	"  rtally run --expect 'page_faults == 0' --expect 'port_xmit_bytes > 0' -- ./my-test\n";
+	"  rtally run --expect 'errors == 0' --expect 'port_xmit_bytes > 0' -- ./my-test\n";
 
 enum {
 	OPTION_DEVICES = OPTION_FIRST,
@@ -82,7 +83,12 @@ static int read_options(struct job *job, int argc, char **argv)
 	}
 	job->settings.folder = fabric_option;
 	job->report.command = argv + optind;
-	return optind < argc ? EXIT_SUCCESS : usage_error("no command to run");
+	if (optind == argc)
+		return usage_error("no command to run");
+	if (!strcmp(argv[optind - 1], "--report") && !fnmatch("*.json", argv[optind], 0))
+		return usage_error("a report's file follows an equals sign: --report=%s",
+				   argv[optind]);
+	return EXIT_SUCCESS;
 }
 
 static int fail_to_write(const struct job *job)

@@ -59,8 +59,18 @@ size_t rtally_rules_count(const struct rtally_rules *rules);
 const char *rtally_rules_text(const struct rtally_rules *rules, size_t index);
 const char *rtally_rules_name(const struct rtally_rules *rules, size_t index);
 
-/* Whether a rule asks for UDP port 4791. A device's own RDMA traffic never reaches a flow. */
-bool rtally_rules_names_roce(const struct rtally_rules *rules, size_t index);
+/* Why a valid rule may count less than it seems to. More may be added. */
+enum rtally_caveat {
+	RTALLY_CAVEAT_ROCE = 1 << 0, /* UDP port 4791: a device's RDMA traffic reaches no flow */
+	RTALLY_CAVEAT_MAC = 1 << 1,  /* an outer MAC address, which other links lack */
+	RTALLY_CAVEAT_VLAN_TYPE = 1 << 2,     /* "proto" is a VLAN tag's, which is looked through */
+	RTALLY_CAVEAT_LENGTH_TYPE = 1 << 3,   /* "proto" is so small that it is a length */
+	RTALLY_CAVEAT_TUNNEL = 1 << 4,	      /* a tunnel that the software NIC does not know */
+	RTALLY_CAVEAT_IP6_EXTENSION = 1 << 5, /* "l4proto" is a header that that NIC steps over */
+};
+
+/* A mask of enum rtally_caveat. */
+unsigned int rtally_rules_caveats(const struct rtally_rules *rules, size_t index);
 
 /*
  * Writes what a flow's specs match as a rule, leaving out actions. What the rule language cannot

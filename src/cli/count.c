@@ -7,6 +7,7 @@
 #include "cli/count/job.h"
 #include "cli/message.h"
 #include "cli/options.h"
+#include "cli/rules.h"
 
 enum {
 	OPTION_FIRST_MATCH = OPTION_FIRST,
@@ -134,20 +135,6 @@ static int parse_options(int argc, char **argv, struct count_job *job, struct ru
 	if (count_stdin(job->inputs, job->input_count) + count_stdin(files->paths, files->count) >
 	    1)
 		return usage_error("standard input can be read only once");
-	return EXIT_SUCCESS;
-}
-
-static int load_rule_file(struct rtally_rules *rules, const char *path)
-{
-	size_t before = rtally_rules_count(rules);
-	int err = rtally_rules_load(rules, path);
-
-	if (err) {
-		fail("%s", rtally_error());
-		return err == EINVAL || err == E2BIG ? EXIT_USAGE : EXIT_FAILURE;
-	}
-	if (rtally_rules_count(rules) == before)
-		return usage_error("%s holds no rules", path);
 	return EXIT_SUCCESS;
 }
 

@@ -45,6 +45,14 @@ expect_status 1 rtally count -r cut.pcap -r acl.pcap --json
 expect_equal "counts despite a cut" 20100,1286400 "$(total <<<"$out")"
 expect_match "where it broke" 'cut.pcap: after 100 frames, at byte 8024: cut short' "$err"
 
+expect_status 0 rtally count -r mix.pcap 'udp4 dst-port 4791' 'ether dst 2:0:0:0:0:1'
+expect_equal "rules that work on a capture" "" "$err"
+expect_status 0 rtally count -r mix.pcap 'a: udp4 dst-port 8472 vni 7' 'b: tcp4 inner ip4'
+expect_match "an unknown tunnel" "warning: rule 'a' will count nothing" "$err"
+{ head -c 20 mix.pcap && printf 'q\0\0\0' && tail -c +25 mix.pcap; } >cooked.pcap
+expect_status 0 rtally count -r mix.pcap -r cooked.pcap -r cooked.pcap 'ether dst 2:0:0:0:0:1'
+expect_equal "a link without MAC addresses" 1 "$(grep -c 'warning: .*MAC address' <<<"$err")"
+
 # More than a pipe holds has been written, so reading has begun when the signal comes.
 rtally count -r pipe --json >partial.json 2>partial.err &
 counter=$!

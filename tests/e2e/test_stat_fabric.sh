@@ -61,6 +61,7 @@ cat >rules <<'RULES'
 dns: udp4 dst-port 53
 twice: udp4 src-port 1
 twice: udp4 src-port 2
+twice: udp4 src-port 1
 RULES
 start_exporter -f rules
 owner="device=\"mlx5_1\",pid=\"$pid\",process=\"stats_workload\""
@@ -82,7 +83,7 @@ expect_status 0 rtally replay -d mlx5_1 queries.pcap
 out=$(fetch "$url")
 expect_equal "a flow's bytes" 84 "$(value_of 'rdma_flow_bytes_total{device="mlx5_1",rule="dns"}' "$out")"
 expect_equal "the other device's" 0 "$(value_of 'rdma_flow_bytes_total{device="mlx5_0",rule="dns"}' "$out")"
-expect_equal "rules of one name" 2 \
+expect_equal "rules of one name, and a repeated one" 2 \
 	"$(value_of 'rdma_flow_packets_total{device="mlx5_1",rule="twice"}' "$out")"
 expect_json "another process's flow" "[[\"mlx5_1\",$exporter,\"rtally\",\"copy\",2,84]]" \
 	'.flows | map(select(.rule == "udp4 dst-port 53") | [.device, .pid, .owner, .action, .packets, .bytes])' \
@@ -96,7 +97,7 @@ expect_status 0 rtally export --once --regions region --max-series 1
 promtool check metrics <<<"$out" || fail "promtool refuses the metrics"
 expect_equal "the cap" 1 "$(value_of 'rdma_scrape_over_limit{collector="mr"}' "$out")"
 
-expect_status 1 rtally export --once --fabric "$scratch/other" -f /dev/null
+expect_status 2 rtally export --once --fabric "$scratch/other" --rules /dev/null
 expect_status 1 rtally run --fabric "$scratch/old" --profile no-counters -- rtally export --once -f rules
 expect_match "no flow counters" 'no device can count flows' "$err"
 

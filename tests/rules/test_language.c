@@ -58,6 +58,9 @@ static void rules_survive_flow_specs(void **state)
 		{ "ip4 src-ip 192.168.001.010/255.255.255.0", "ip4 src-ip 192.168.1.0/24" },
 		{ "ip6 dst-ip 2001:DB8::FFFF/ffff:ffff::", "ip6 dst-ip 2001:db8::/32" },
 		{ "ip4 src-ip 1.2.3.4/0", "ip4" },
+		{ "ip4 src-ip 0.0.0.0/0.0.0.0", "ip4" },
+		{ "ip4 src-ip 10.0.0.1/0.0.0.255", "ip4 src-ip 0.0.0.1/0.0.0.255" },
+		{ "udp4 proto 0x0800 dst-port 6635 mpls-label 16" },
 		{ "ip4 vni 5", "udp4 vni 5" },
 		{ "ether gre-key 5", "ether l4proto 47 gre-key 5" },
 		{ "ether dst 02-AB-00-00-00-0c", "ether dst 02:ab:00:00:00:0c" },
@@ -145,6 +148,17 @@ static void bad_rules_are_explained(void **state)
 		{ "ip4 src-ip 10.0.0.0 m 0.0.0.255", "inverted mask" },
 		{ "ip4 src-ip 10.0.0.0 src-ip-mask 0.0.0.255", "inverted mask" },
 		{ "ip4 src-ip 10.1.0.0/0.0.255.255", "inverted (wildcard) mask" },
+		{ "ip4 src-ip 10.1.2.3/0.0.0.0", "inverted (wildcard) mask" },
+		{ "ip6 src-ip 2001:db8::/::ffff:ffff", "inverted (wildcard) mask" },
+		{ "ether src 2:1:1:0:0:0/0:0:0:ff:ff:ff", "inverted (wildcard) mask" },
+		{ "ip4 src-ip 10.0.0.0 255.0.0.0", "has no spaces" },
+		{ "tcp4 dst-port 80 - 90", "has no spaces" },
+		{ "tcp4 port 80", "did you mean 'dst-port'?" },
+		{ "ip4 dscp 46", "did you mean 'tos'?" },
+		{ "ip4 src 10.0.0.1", "write 'src-ip 10.0.0.1'" },
+		{ "ether proto 0x806 l4proto 6", "is not IP" },
+		{ "ether proto 0x88cc vni 5", "is not IP" },
+		{ "ip4 proto 0x800 mpls-label 5", "0x8847" },
 		{ "tcp4 dst-port 80 action 2", "only counts" },
 		{ "ip6 src-ip fe80:: tcp4", "a second type" },
 		{ "tcp4 dst-port", "needs a value" },
@@ -213,14 +227,36 @@ static void flows_cover_a_range_exactly_once(void **state)
 	}
 }
 
-static void the_roce_port_is_noticed(void **state)
+static void rules_that_may_disappoint_are_noticed(void **state)
 {
-	add(*state, "udp6 dst-port 4791");
-	add(*state, "tcp4 dst-port 4791");
-	add(*state, "udp4");
-	assert_true(rtally_rules_names_roce(*state, 0));
-	assert_false(rtally_rules_names_roce(*state, 1));
-	assert_false(rtally_rules_names_roce(*state, 2));
+	static const struct {
+		const char *rule;
+		unsigned int caveats;
+	} rows[] = {
+		{ "udp6 dst-port 4791", RTALLY_CAVEAT_ROCE },
+		{ "tcp4 dst-port 4791", 0 },
+		{ "udp4", 0 },
+		{ "udp4 dst-port 8472 vni 7", RTALLY_CAVEAT_TUNNEL },
+		{ "udp4 dst-port 6635 vni 7", RTALLY_CAVEAT_TUNNEL },
+		{ "udp6 dst-port 6081 inner tcp4", RTALLY_CAVEAT_TUNNEL },
+		{ "tcp4 inner tcp4", RTALLY_CAVEAT_TUNNEL },
+		{ "udp4 vni 7", 0 },
+		{ "udp4 dst-port 6635 inner ip6", 0 },
+		{ "ip4 l4proto 41 inner ip6", 0 },
+		{ "ether gre-key 1 inner ether dst 2:0:0:0:0:1", 0 },
+		{ "ether dst 2:0:0:0:0:1", RTALLY_CAVEAT_MAC },
+		{ "ether proto 0x8100", RTALLY_CAVEAT_VLAN_TYPE },
+		{ "ether proto 17", RTALLY_CAVEAT_LENGTH_TYPE },
+		{ "ip4 inner ip6 l4proto 44", RTALLY_CAVEAT_IP6_EXTENSION },
+		{ "ip6", 0 },
+		{ "ip4 l4proto 0", 0 },
+	};
+
+	for (size_t i = 0; i < ROWS(rows); i++) {
+		add(*state, rows[i].rule);
+		if (rtally_rules_caveats(*state, i) != rows[i].caveats)
+			fail_msg("'%s' has %#x", rows[i].rule, rtally_rules_caveats(*state, i));
+	}
 }
 
 int main(void)
@@ -233,7 +269,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(bad_rules_are_explained, make_rules, free_rules),
 		cmocka_unit_test_setup_teardown(flows_cover_a_range_exactly_once, make_rules,
 						free_rules),
-		cmocka_unit_test_setup_teardown(the_roce_port_is_noticed, make_rules, free_rules),
+		cmocka_unit_test_setup_teardown(rules_that_may_disappoint_are_noticed, make_rules,
+						free_rules),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -31,19 +31,6 @@ static int check_port(const struct count_job *job)
 	return EXIT_SUCCESS;
 }
 
-static void warn_of_roce(const struct rtally_rules *rules)
-{
-	for (size_t i = 0; i < rtally_rules_count(rules); i++) {
-		if (rtally_rules_names_roce(rules, i)) {
-			warning("rule '%s' names UDP port 4791, but a device's own RDMA traffic "
-				"does "
-				"not pass through flow steering\n'rtally stat' shows that traffic.",
-				rtally_rules_name(rules, i));
-			return;
-		}
-	}
-}
-
 static int open_device(struct count_job *job)
 {
 	if (join_named_fabric() != EXIT_SUCCESS)
@@ -55,7 +42,6 @@ static int open_device(struct count_job *job)
 		return fail_no_device();
 	if (err)
 		return fail("%s", rtally_error());
-	warn_of_roce(job->rules);
 	return check_port(job);
 }
 

@@ -7,9 +7,20 @@
 #include "cli/count/report.h"
 #include "cli/interrupt.h"
 #include "cli/message.h"
+#include "cli/rules.h"
 #include "nic/control.h"
 
 #define PRIVATE_DEVICE 0
+
+static void check_links(struct count_job *job, const struct frame *frames, size_t count)
+{
+	for (size_t i = 0; job->needs_ethernet && i < count; i++) {
+		if (frames[i].link != FRAME_LINK_ETHERNET) {
+			warn_of_caveats(job->rules, RTALLY_CAVEAT_MAC);
+			job->needs_ethernet = false;
+		}
+	}
+}
 
 int count_inject(struct count_job *job, const struct frame *frames, size_t count, uint64_t bytes)
 {
@@ -18,6 +29,7 @@ int count_inject(struct count_job *job, const struct frame *frames, size_t count
 		job->finished = true;
 		return fail("%s", nic_error());
 	}
+	check_links(job, frames, count);
 	job->injected.packets += count;
 	job->injected.bytes += bytes;
 	return EXIT_SUCCESS;
@@ -37,12 +49,22 @@ static int open_private_device(struct count_job *job)
 	return err ? fail("the software NIC did not start: %s", rtally_error()) : EXIT_SUCCESS;
 }
 
+static void check_rules(struct count_job *job)
+{
+	unsigned int wanted = CAVEATS_ANYWHERE | (job->source->injects ? 0 : RTALLY_CAVEAT_ROCE) |
+			      (rtally_device_is_software(job->device) ? CAVEATS_IN_SOFTWARE : 0);
+
+	job->needs_ethernet = warn_of_caveats(job->rules, wanted) & RTALLY_CAVEAT_MAC;
+}
+
 static int start_tally(struct count_job *job)
 {
 	unsigned int flags = (job->first_match ? RTALLY_FIRST_MATCH : 0) |
 			     (job->source->injects ? RTALLY_UNSHARED : RTALLY_WITH_TOTAL);
 	int err = rtally_tally_start(job->device, job->port, job->rules, flags, &job->tally);
 
+	if (!err)
+		check_rules(job);
 	if (err == ERANGE && job->first_match)
 		return fail("%s\nLeave out --first-match, or make the rules disjoint.",
 			    rtally_error());

@@ -24,6 +24,7 @@ struct count_job {
 	struct ibv_context *device;
 	struct rtally_tally *tally;
 	struct rtally_count injected;
+	bool needs_ethernet; /* a rule does, and that has not been warned of */
 	/* Set by the source. */
 	bool finished;
 	bool has_result;   /* worth printing even after a failure */

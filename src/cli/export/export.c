@@ -48,7 +48,7 @@ static int parse_options(int argc, char **argv, struct exporter *exporter,
 	};
 	static const struct option table[] = {
 		SOURCE_OPTIONS,
-		{ "file", required_argument, NULL, 'f' },
+		{ "rules", required_argument, NULL, 'f' },
 		{ "first-match", no_argument, NULL, FIRST_MATCH },
 		{ "listen", required_argument, NULL, LISTEN },
 		{ "max-series", required_argument, NULL, MAX_SERIES },
@@ -147,7 +147,7 @@ const struct command export_command = {
 		"; 0.0.0.0:P is every address)\n"
 		"      --once           print the metrics and end, for a textfile "
 		"collector\n" SOURCE_HELP
-		"  -f, --file FILE      count the packets that match this file's rules\n"
+		"  -f, --rules FILE     count the packets that match this file's rules\n"
 		"      --first-match    count a packet once, for the earliest rule\n"
 		"      --regions BY     sum regions by process (default), device or region; or "
 		"none\n"

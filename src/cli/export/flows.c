@@ -6,9 +6,11 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "cli/command.h"
 #include "cli/message.h"
+#include "cli/rules.h"
 
 struct counted_port {
 	char device[NAME_MAX + 1];
@@ -31,38 +33,55 @@ static int compare_rule_names(const void *a, const void *b, void *rules)
 		      rtally_rules_name(rules, *(const size_t *)b));
 }
 
+static int compare_rules(const void *a, const void *b, void *rules)
+{
+	int order = compare_rule_names(a, b, rules);
+
+	return order ? order
+		     : strcmp(rtally_rules_text(rules, *(const size_t *)a),
+			      rtally_rules_text(rules, *(const size_t *)b));
+}
+
 static int load_rules(struct flow_tallies *tallies, const char *path)
 {
+	int status = rtally_rules_create(&tallies->rules) ? fail("%s", rtally_error())
+							  : load_rule_file(tallies->rules, path);
 	size_t count;
 
-	if (rtally_rules_create(&tallies->rules) || rtally_rules_load(tallies->rules, path))
-		return fail("%s", rtally_error());
+	if (status)
+		return status;
 	count = rtally_rules_count(tallies->rules);
-	if (!count)
-		return fail("%s holds no rules", path);
 	tallies->by_name = calloc(count, sizeof(*tallies->by_name));
 	tallies->counts = calloc(count, sizeof(*tallies->counts));
 	tallies->port_counts = calloc(count, sizeof(*tallies->port_counts));
 	if (!tallies->by_name || !tallies->counts || !tallies->port_counts)
 		return fail("out of memory");
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		tallies->by_name[i] = i;
-		if (rtally_rules_names_roce(tallies->rules, i))
-			warning("rule '%s' names UDP port 4791, but a device's own RDMA traffic "
-				"never reaches a flow",
-				rtally_rules_name(tallies->rules, i));
-	}
-	qsort_r(tallies->by_name, count, sizeof(size_t), compare_rule_names, tallies->rules);
+	qsort_r(tallies->by_name, count, sizeof(size_t), compare_rules, tallies->rules);
 	return EXIT_SUCCESS;
 }
 
-/* Fleets are mixed: a device without flow counters is passed over. Other failures are fatal. */
+static int leave_out(const struct rtally_record *port, const char *reason)
+{
+	warning("%s port %" PRIu64 " is left out of the flow metrics: %s", device_of(port),
+		number_of(port, RTALLY_NUMBER_PORT), reason);
+	return EXIT_SUCCESS;
+}
+
+/* Fleets are mixed: a port that cannot count flows is passed over. Other failures are fatal. */
 static int start_port(struct flow_tallies *tallies, const struct rtally_record *record,
 		      unsigned int flags)
 {
 	struct counted_port *port = &tallies->ports[tallies->port_count];
-	int err = rtally_device_open(device_of(record), &port->context);
+	const char *link = rtally_record_text(record, RTALLY_TEXT_LINK_LAYER);
+	int err;
 
+	if (link && strcmp(link, "Ethernet") != 0)
+		return leave_out(record, "it is not Ethernet, which flow rules need");
+	err = rtally_device_open(device_of(record), &port->context);
+	if (err == ENODEV)
+		return leave_out(record, "libibverbs has no provider for it");
 	if (!err) {
 		err = rtally_tally_start(port->context, number_of(record, RTALLY_NUMBER_PORT),
 					 tallies->rules, flags, &port->tally);
@@ -76,8 +95,7 @@ static int start_port(struct flow_tallies *tallies, const struct rtally_record *
 	}
 	if (err != ENOTSUP)
 		return fail("%s: %s", device_of(record), rtally_error());
-	warning("%s is left out of the flow metrics: %s", device_of(record), rtally_error());
-	return EXIT_SUCCESS;
+	return leave_out(record, rtally_error());
 }
 
 static int start_ports(struct flow_tallies *tallies, const struct rtally_snapshot *snapshot,
@@ -110,6 +128,10 @@ int flow_tallies_start(struct source *source, const char *rule_file, unsigned in
 		status = source_read(source, RTALLY_KIND_PORT, &snapshot);
 	if (!status)
 		status = start_ports(*tallies, snapshot, flags);
+	if (!status)
+		warn_of_caveats((*tallies)->rules,
+				CAVEATS_ANYWHERE | RTALLY_CAVEAT_ROCE |
+					(source->on_fabric ? CAVEATS_IN_SOFTWARE : 0));
 	rtally_snapshot_destroy(snapshot);
 	return status;
 }
@@ -142,13 +164,13 @@ static int add_counts(struct flow_tallies *tallies, const struct counted_port *p
 	return err;
 }
 
-/* Rules that share a name share a series. */
+/* Rules that share a name share a series. A line that is repeated adds nothing to it. */
 static void export_counts(const struct flow_tallies *tallies, const char *device,
 			  struct metrics *metrics)
 {
 	size_t count = rtally_rules_count(tallies->rules);
 	const size_t *order = tallies->by_name;
-	struct rtally_count sum = { 0 };
+	struct rtally_count sum = { 0 }, last = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
 		const struct label labels[] = {
@@ -156,9 +178,16 @@ static void export_counts(const struct flow_tallies *tallies, const char *device
 			{ "rule", .text = rtally_rules_name(tallies->rules, order[i]) },
 			{ 0 },
 		};
+		const struct rtally_count *own = &tallies->counts[order[i]];
 
-		sum.packets += tallies->counts[order[i]].packets;
-		sum.bytes += tallies->counts[order[i]].bytes;
+		/* With --first-match only one of the copies counts. */
+		last.packets = MAX(last.packets, own->packets);
+		last.bytes = MAX(last.bytes, own->bytes);
+		if (i + 1 < count && !compare_rules(&order[i], &order[i + 1], tallies->rules))
+			continue;
+		sum.packets += last.packets;
+		sum.bytes += last.bytes;
+		last = (struct rtally_count){ 0 };
 		if (i + 1 < count && !compare_rule_names(&order[i], &order[i + 1], tallies->rules))
 			continue;
 		metrics_set_labels(metrics, labels);

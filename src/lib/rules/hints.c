@@ -23,6 +23,15 @@ static const char *const tcpdump_words[] = {
 
 static const char *const ethtool_actions[] = { "action", "loc", "queue", "vf", "context", NULL };
 
+/* Words whose nearest by spelling would mislead. */
+static const struct {
+	const char *word;
+	const char *field;
+} synonyms[] = {
+	{ "port", "dst-port" }, { "portrange", "dst-port" }, { "host", "dst-ip" },
+	{ "net", "dst-ip" },	{ "dscp", "tos" },	     { "ecn", "tos" },
+};
+
 struct nearest {
 	const char *name;
 	unsigned int distance;
@@ -116,6 +125,15 @@ int refuse_field(const char *word)
 				 "'%s' is a second type; start another rule, or write 'inner %s' "
 				 "for what a tunnel carries",
 				 word, word);
+	if (isdigit((unsigned char)word[0]) || strchr("-/,", word[0]))
+		return error_set(
+			EINVAL,
+			"'%s' is not a field; a field has one value, and a mask or a range "
+			"has no spaces: 10.0.0.0/255.0.0.0, 80-90",
+			word);
+	for (size_t i = 0; i < sizeof(synonyms) / sizeof(synonyms[0]); i++)
+		if (word_is(word, length, synonyms[i].word))
+			nearest = (struct nearest){ synonyms[i].field, 0 };
 	for (const struct field *field = rule_fields; field->name; field++)
 		consider(&nearest, word, field->name);
 	consider(&nearest, word, "inner");

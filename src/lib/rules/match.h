@@ -6,6 +6,10 @@
 
 #include <infiniband/verbs.h>
 
+#define VXLAN_UDP_PORT 4789
+#define ROCE_UDP_PORT 4791
+#define MPLS_UDP_PORT 6635
+
 enum layer_id {
 	LAYER_OUTER,
 	LAYER_INNER,

@@ -12,7 +12,6 @@
 #include "lib/rules/hints.h"
 #include "lib/rules/values.h"
 
-#define MPLS_UDP_PORT 6635
 #define FAMILY_NOT_IP 1
 
 struct parser {
@@ -150,6 +149,12 @@ static int settle_family(struct parser *parser)
 			"'proto' is the EtherType, and 0x%04x does not go with '%s'; the IP "
 			"protocol is 'l4proto'",
 			ether_type, parser->type->name);
+	if (family == FAMILY_NOT_IP && parser->mask->l4proto)
+		return error_set(EINVAL, "'proto 0x%04x' is not IP, but the rule goes on into IP",
+				 ether_type);
+	if (whole && !is_mpls && parser->mask->mpls)
+		return error_set(EINVAL, "'mpls-label' needs 'proto' 0x8847 or 0x8848, not 0x%04x",
+				 ether_type);
 	parser->value->family = family;
 	parser->mask->family = family ? 0xff : 0;
 	return 0;
@@ -192,10 +197,8 @@ static int parse_layer(struct parser *parser, enum layer_id layer, bool *inner_f
 	if (!err)
 		err = settle_l4proto(parser);
 	if (!err)
-		err = settle_family(parser);
-	if (!err)
 		settle_mpls(parser);
-	return err;
+	return err ? err : settle_family(parser);
 }
 
 int pattern_parse(const char *words, struct pattern *pattern)

@@ -2,12 +2,9 @@
 #include "lib/rules/rules.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 
 #include "lib/error.h"
-
-#define ROCE_UDP_PORT 4791
 
 int rtally_rules_create(struct rtally_rules **rules)
 {
@@ -79,19 +76,4 @@ const char *rtally_rules_text(const struct rtally_rules *rules, size_t index)
 const char *rtally_rules_name(const struct rtally_rules *rules, size_t index)
 {
 	return index < rules->count ? rules->items[index]->name : NULL;
-}
-
-bool rtally_rules_names_roce(const struct rtally_rules *rules, size_t index)
-{
-	if (index >= rules->count)
-		return false;
-
-	struct pattern pattern;
-	bool named = false;
-
-	rule_unpack(rules->items[index], &pattern);
-	for (size_t port = 0; port < RULE_PORTS / LAYER_COUNT; port++)
-		named |= pattern.ranges[port].first == ROCE_UDP_PORT ||
-			 pattern.ranges[port].last == ROCE_UDP_PORT;
-	return named && pattern.match.value.layers[LAYER_OUTER].l4proto == IPPROTO_UDP;
 }

@@ -107,14 +107,32 @@ static bool parse_address_mask(const struct address_syntax *syntax, const char *
 	return true;
 }
 
-/* 10.1.0.0/0.0.255.255, from a router's access list, would lose all of its address. */
-static bool is_wildcard_mask(const uint8_t *value_bytes, const uint8_t *mask_bytes)
+/*
+ * Zeros and then ones, which would lose all of the address: 10.1.0.0/0.0.255.255 or
+ * 10.1.2.3/0.0.0.0, as ethtool and routers' access lists have it.
+ */
+static bool is_wildcard_mask(const uint8_t *value, const uint8_t *mask, size_t size)
 {
-	uint32_t value, mask;
+	for (size_t i = 0; i < size; i++) {
+		bool after_ones = i && mask[i - 1];
 
-	memcpy(&value, value_bytes, sizeof(value));
-	memcpy(&mask, mask_bytes, sizeof(mask));
-	return value && mask && !(value & mask) && !(ntohl(mask) & (ntohl(mask) + 1));
+		if (value[i] & mask[i] || mask[i] & (mask[i] + 1) ||
+		    (after_ones && mask[i] != 0xff))
+			return false;
+	}
+	return !bytes_are_zero(value, size);
+}
+
+static int refuse_address(const struct field *field, const struct address_syntax *syntax,
+			  const char *text)
+{
+	uint8_t unused[16];
+
+	if (syntax == &mac_syntax && (parse_ip4(text, unused) || parse_ip6(text, unused)))
+		return error_set(EINVAL, "%s takes a MAC address; write '%s-ip %s'", field->name,
+				 field->name, text);
+	return error_set(EINVAL, "%s takes %s here, not '%s'", field->name, syntax->description,
+			 text);
 }
 
 static int parse_address(const struct field *field, const struct address_syntax *syntax, char *text,
@@ -123,14 +141,13 @@ static int parse_address(const struct field *field, const struct address_syntax 
 	const char *address = strsep(&text, "/");
 
 	if (!syntax->parse(address, value))
-		return error_set(EINVAL, "%s takes %s here, not '%s'", field->name,
-				 syntax->description, address);
+		return refuse_address(field, syntax, address);
 	if (!parse_address_mask(syntax, text, mask))
 		return error_set(EINVAL,
 				 "'/%s' is neither a length from 0 to %zu nor a mask written like "
 				 "the address",
 				 text, 8 * syntax->size);
-	if (syntax == &ip4_syntax && is_wildcard_mask(value, mask))
+	if (text && strpbrk(text, ".:-") && is_wildcard_mask(value, mask, syntax->size))
 		return error_set(EINVAL,
 				 "'%s/%s' looks like an inverted (wildcard) mask; here the bits "
 				 "that are set are compared, so write a length such as /24",

@@ -1,0 +1,17 @@
+/* Rules, for the commands that count. */
+#pragma once
+
+#include <rtally.h>
+
+/* Those that hold whatever the device, and those that hold on the software NIC. */
+#define CAVEATS_ANYWHERE (RTALLY_CAVEAT_VLAN_TYPE | RTALLY_CAVEAT_LENGTH_TYPE)
+#define CAVEATS_IN_SOFTWARE (RTALLY_CAVEAT_TUNNEL | RTALLY_CAVEAT_IP6_EXTENSION)
+
+/* Appends the rules of a file that must have some. Gives an exit status. */
+int load_rule_file(struct rtally_rules *rules, const char *path);
+
+/*
+ * One warning for each of `wanted`, a mask of enum rtally_caveat, that some rule has. Gives all
+ * that the rules have.
+ */
+unsigned int warn_of_caveats(const struct rtally_rules *rules, unsigned int wanted);

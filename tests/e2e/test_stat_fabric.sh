@@ -97,6 +97,9 @@ expect_status 0 rtally export --once --regions region --max-series 1
 promtool check metrics <<<"$out" || fail "promtool refuses the metrics"
 expect_equal "the cap" 1 "$(value_of 'rdma_scrape_over_limit{collector="mr"}' "$out")"
 
+printf 'ip4 src-ip 10.0.0.0/%d\n' {8..24} >nested.rules
+expect_status 1 rtally export --once --fabric "$scratch/other" -f nested.rules
+expect_match "too many overlaps" --first-match "$err"
 expect_status 2 rtally export --once --fabric "$scratch/other" --rules /dev/null
 expect_status 1 rtally run --fabric "$scratch/old" --profile no-counters -- rtally export --once -f rules
 expect_match "no flow counters" 'no device can count flows' "$err"

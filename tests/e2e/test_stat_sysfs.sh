@@ -27,6 +27,17 @@ expect_equal "JSON" '[1,4000,false,0,["out_of_buffer"],"we\"ird\\\n\u001b[2J�"
 	 (.meanings | keys)), .ports[1].device]' <<<"$out")"
 expect_match "every digit" '"Never-seen":18446744073709551615[,}]' "$out"
 
+expect_status 1 rtally stat --sysfs sys -d efa_0 --exclude 'efa*'
+expect_match "a device that is both chosen and excluded" --exclude "$err"
+
+copy=copied/class/infiniband/mlx5_0/ports/1
+mkdir -p $copy/counters
+printf '4: ACTIVE\n\0\0\0' >$copy/state
+printf '12\n\0\0\0' >$copy/counters/padded
+printf '%0200d\n' 7 >$copy/counters/long
+expect_equal "files that tar padded, and one too long to read" '["ACTIVE",{"padded":12}]' \
+	"$(rtally stat --sysfs copied --json | jq -c '.ports[0] | [.state, .counters]')"
+
 # The changes fall into whichever interval is running, so the intervals are added up.
 rtally stat --sysfs sys -d mlx5_0 --json --interval 20ms >rates 2>warnings &
 wait_until "rates are printed" test -s rates

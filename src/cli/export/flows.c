@@ -93,6 +93,9 @@ static int start_port(struct flow_tallies *tallies, const struct rtally_record *
 		tallies->port_count++;
 		return EXIT_SUCCESS;
 	}
+	if (err == ERANGE && !(flags & RTALLY_FIRST_MATCH))
+		return fail("%s: %s\nLet fewer rules overlap, or try --first-match.",
+			    device_of(record), rtally_error());
 	if (err != ENOTSUP)
 		return fail("%s: %s", device_of(record), rtally_error());
 	return leave_out(record, rtally_error());

@@ -75,10 +75,14 @@ static int check_devices(const struct source *source, const struct rtally_snapsh
 	bool any = rtally_snapshot_count(snapshot, RTALLY_KIND_DEVICE);
 
 	for (size_t i = 0; i < source->included.count; i++) {
-		if (!has_device(snapshot, source->included.items[i]))
-			return fail("no RDMA device matches '%s'\n'rtally devices' lists them; for "
-				    "software ones use 'rtally run' or --fabric DIR.",
+		if (has_device(snapshot, source->included.items[i]))
+			continue;
+		if (source->excluded.count)
+			return fail("no RDMA device that --exclude leaves matches '%s'",
 				    source->included.items[i]);
+		return fail("no RDMA device matches '%s'\n'rtally devices' lists them; for "
+			    "software ones use 'rtally run' or --fabric DIR.",
+			    source->included.items[i]);
 	}
 	if (any)
 		return EXIT_SUCCESS;

@@ -96,6 +96,8 @@ int file_read(int folder, const char *path, char *text, size_t size)
 	close(fd);
 	if (length < 0)
 		return err;
+	/* tar pads a sysfs file with zeros, up to the page that it claims to fill. */
+	length = (ssize_t)strnlen(text, length);
 	if (length && text[length - 1] == '\n')
 		length--;
 	text[length] = '\0';

@@ -63,7 +63,7 @@ static void read_counters(struct scan *scan, struct rtally_record *record, const
 		err = file_read(fd, name, text, sizeof(text));
 		if (err)
 			complain(scan, 0, folder, name, strerror(err));
-		else if (parse_counter(text, &value))
+		else if (strlen(text) == sizeof(text) - 1 || parse_counter(text, &value))
 			complain(scan, 0, folder, name,
 				 snapshot_string(scan->snapshot, "'%s' is not a count", text));
 		else

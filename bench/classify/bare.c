@@ -103,7 +103,7 @@ static void run_batch(struct classifier *classifier, const struct frame *frames,
 static void run(void *classifier, const struct frame *frames, size_t count, struct count *counts)
 {
 	for (size_t done = 0; done < count; done += KEY_BATCH)
-		run_batch(classifier, frames + done, MIN(count - done, KEY_BATCH), counts);
+		run_batch(classifier, frames + done, count - done, counts);
 }
 
 static void *load(const struct rule_set *set)

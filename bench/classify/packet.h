@@ -22,6 +22,14 @@ struct packet {
 	uint8_t rest[26];
 } __attribute__((packed));
 
+/* Like our parser, a peer fetches the next burst's packets while it works on this one. */
+static inline __attribute__((always_inline)) void prefetch_packet(const struct frame *frames,
+								  size_t index, size_t count)
+{
+	if (index < count)
+		__builtin_prefetch(frames[index].data);
+}
+
 /* The least that a peer must check before it reads the 5-tuple at fixed offsets. */
 static inline bool is_plain_packet(const struct frame *frame)
 {

@@ -82,13 +82,15 @@ static void *load(const struct rule_set *set)
 	return acl;
 }
 
-static void run_burst(struct acl *acl, const struct frame *frames, size_t count,
+static void run_burst(struct acl *acl, const struct frame *frames, size_t left,
 		      struct count *counts)
 {
+	size_t count = RTE_MIN(left, acl->burst);
 	const uint8_t *packets[MAX_BURST];
 	uint32_t results[MAX_BURST];
 
 	for (size_t i = 0; i < count; i++) {
+		prefetch_packet(frames, i + acl->burst, left);
 		if (!is_plain_packet(&frames[i]))
 			errx(1, "unexpected frame");
 		packets[i] = frames[i].data;
@@ -105,7 +107,7 @@ static void run(void *state, const struct frame *frames, size_t count, struct co
 	struct acl *acl = state;
 
 	for (size_t done = 0; done < count; done += acl->burst)
-		run_burst(acl, frames + done, RTE_MIN(count - done, acl->burst), counts);
+		run_burst(acl, frames + done, count - done, counts);
 }
 
 /* Tries every vector mode that this processor has, with small and large bursts. */

@@ -49,9 +49,10 @@ static void *load(const struct rule_set *set)
 	return hash;
 }
 
-static void run_burst(struct rte_hash *hash, const struct frame *frames, size_t count,
+static void run_burst(struct rte_hash *hash, const struct frame *frames, size_t left,
 		      struct count *counts)
 {
+	size_t count = RTE_MIN(left, (size_t)BURST);
 	struct tuple tuples[BURST];
 	const void *keys[BURST];
 	void *rules[BURST];
@@ -60,6 +61,7 @@ static void run_burst(struct rte_hash *hash, const struct frame *frames, size_t 
 	for (size_t i = 0; i < count; i++) {
 		const struct packet *packet = (const struct packet *)frames[i].data;
 
+		prefetch_packet(frames, i + BURST, left);
 		if (!is_plain_packet(&frames[i]))
 			errx(1, "unexpected frame");
 		memcpy(&tuples[i], frames[i].data + offsetof(struct packet, address),
@@ -77,7 +79,7 @@ static void run_burst(struct rte_hash *hash, const struct frame *frames, size_t 
 static void run(void *hash, const struct frame *frames, size_t count, struct count *counts)
 {
 	for (size_t done = 0; done < count; done += BURST)
-		run_burst(hash, frames + done, RTE_MIN(count - done, (size_t)BURST), counts);
+		run_burst(hash, frames + done, count - done, counts);
 }
 
 static void unload(void *hash)

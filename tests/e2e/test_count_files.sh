@@ -12,7 +12,8 @@ total() {
 	jq -r '"\(.total.packets),\(.total.bytes)"'
 }
 
-make-capture exact:3000 20000 exact
+# Enough rules that a batch is counted during the next one.
+make-capture exact:20000 20000 exact
 make-capture acl:500 20000 acl
 make-capture services 1000 mix
 expect_equal "exact rules" "$(<exact.counts)" "$(counts -r exact.pcap -f exact.rules)"

@@ -87,9 +87,7 @@ static void set_patterns(struct rule *rule, const struct shape *shape, const str
 	for (unsigned int column = 0; column < shape->width; column++) {
 		unsigned int block = shape->blocks[column];
 
-		rule->patterns[column].ones = value->blocks[block];
-		rule->patterns[column].zeros =
-			block_without(mask->blocks[block], value->blocks[block]);
+		rule->patterns[column] = pattern_of(value->blocks[block], mask->blocks[block]);
 	}
 }
 

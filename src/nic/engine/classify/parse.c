@@ -76,7 +76,7 @@ static void parse_transport(struct parser *p)
 	struct key_layer *layer = p->layer;
 
 	p->layout->l4_offset = p->at;
-	if (!has_ports(layer->protocol))
+	if (layer->protocol != IPPROTO_TCP && layer->protocol != IPPROTO_UDP)
 		return;
 	take(p, 0, &layer->src_port, sizeof(layer->src_port), KEY_SRC_PORT);
 	take(p, 2, &layer->dst_port, sizeof(layer->dst_port), KEY_DST_PORT);
@@ -113,12 +113,6 @@ static void parse_ip4(struct parser *p)
 		end_after(p, length);
 	p->at += size;
 	parse_transport(p);
-}
-
-static bool is_ip6_extension(uint8_t next)
-{
-	return next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_FRAGMENT ||
-	       next == IPPROTO_DSTOPTS;
 }
 
 static void parse_ip6_payload(struct parser *p, uint8_t next)

@@ -29,7 +29,8 @@ static inline size_t first_frame(uint64_t frames)
 }
 
 /*
- * Parses up to KEY_BATCH frames as far as the given set of key words needs: the union of
+ * Parses the first KEY_BATCH of `count` frames, or all if they are fewer, and starts fetching the
+ * next batch's. It goes as far as the given set of key words needs: the union of
  * classifier_words() over the classifiers that will see the batch.
  */
 void parse_batch(struct key_batch *batch, const struct frame *frames, unsigned int count,

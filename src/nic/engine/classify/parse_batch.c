@@ -1,5 +1,5 @@
 /*
- * Parses batches. Whole TCP and UDP packets over Ethernet, which are most traffic, are copied
+ * Parses batches. Plain IP packets over Ethernet, which are most traffic, are copied
  * straight into their blocks; every other frame goes through the general parser.
  */
 #include "nic/engine/classify/parse.h"
@@ -16,22 +16,15 @@ enum {
 	FIRST_RARE_BLOCK = BLOCK_OF(outer.flow_label),
 
 	COMMON_PRESENT = KEY_DST_MAC | KEY_SRC_MAC | KEY_ETHER_TYPE | KEY_TOS | KEY_PROTOCOL |
-			 KEY_SRC_IP | KEY_DST_IP | KEY_SRC_PORT | KEY_DST_PORT,
+			 KEY_SRC_IP | KEY_DST_IP,
 	IP4_NO_OPTIONS = 0x45,
 };
 
-/* The flow block, as the fast paths fill it. */
-struct flow_fields {
-	uint8_t addresses[8];
-	uint8_t ports[PORTS_SIZE];
-	uint16_t present;
-	uint8_t tos;
-	uint8_t protocol;
-};
-
-_Static_assert(sizeof(struct flow_fields) == sizeof(struct key_block) &&
-		       offsetof(struct flow_fields, present) == offsetof(struct key_layer, present),
-	       "the flow block is the start of a layer");
+_Static_assert(offsetof(struct key_layer, src_port) == 8 &&
+		       offsetof(struct key_layer, present) == 12 &&
+		       offsetof(struct key_layer, tos) == 14 &&
+		       offsetof(struct key_layer, protocol) == 15,
+	       "put_flow() knows the first block");
 
 static __attribute__((noinline)) void parse_any(struct key_batch *batch, unsigned int index,
 						const struct frame *frame, uint64_t words)
@@ -47,41 +40,48 @@ static __attribute__((noinline)) void parse_any(struct key_batch *batch, unsigne
 		batch->blocks[block][index] = key.blocks[block];
 }
 
+/* Protocols alternate unpredictably, so a table stands in for a branch. */
 static ALWAYS_INLINE void put_flow(struct key_block *block, const uint8_t *addresses,
-				   const uint8_t *ports, uint16_t present, uint8_t tos,
+				   const uint8_t *transport, uint16_t present, uint8_t tos,
 				   uint8_t protocol)
 {
-	uint8_t *to = (uint8_t *)block;
+	static const int8_t all_if_ports[256] = { [IPPROTO_TCP] = -1, [IPPROTO_UDP] = -1 };
+	uint32_t ported = (uint32_t)(int32_t)all_if_ports[protocol], words[2];
 
-	memcpy(to + offsetof(struct flow_fields, addresses), addresses, 8);
-	memcpy(to + offsetof(struct flow_fields, ports), ports, PORTS_SIZE);
-	memcpy(to + offsetof(struct flow_fields, present), &present, sizeof(present));
-	to[offsetof(struct flow_fields, tos)] = tos;
-	to[offsetof(struct flow_fields, protocol)] = protocol;
+	present |= (KEY_SRC_PORT | KEY_DST_PORT) & ported;
+	memcpy(&words[0], transport, PORTS_SIZE);
+	words[0] &= ported;
+	words[1] = htole32(le16toh(present) | tos << 16 | (uint32_t)protocol << 24);
+	memcpy(&block->half[0], addresses, sizeof(block->half[0]));
+	memcpy(&block->half[1], words, sizeof(words));
+}
+
+/* Tests masked bits of four bytes, with no swapping at run time. */
+static ALWAYS_INLINE bool has_bits(const uint8_t *at, uint32_t mask, uint32_t value)
+{
+	uint32_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return (word & htobe32(mask)) == htobe32(value);
 }
 
 static ALWAYS_INLINE bool is_plain_ip4(const uint8_t *ip)
 {
-	return read_be16(ip - 2) == ETH_P_IP && ip[0] == IP4_NO_OPTIONS &&
-	       !(read_be16(ip + IP4_FRAGMENT_AT) & IP4_FRAGMENT_OFFSET) &&
-	       read_be16(ip + IP4_LENGTH_AT) >= IP4_SIZE + PORTS_SIZE;
+	return likely(has_bits(ip - 2, 0xffffff00, ETH_P_IP << 16 | IP4_NO_OPTIONS << 8)) &&
+	       likely(has_bits(ip + IP4_FRAGMENT_AT - 2, IP4_FRAGMENT_OFFSET, 0)) &&
+	       likely(read_be16(ip + IP4_LENGTH_AT) >= IP4_SIZE + PORTS_SIZE);
 }
 
 static ALWAYS_INLINE bool is_plain_ip6(const uint8_t *ip)
 {
 	return read_be16(ip - 2) == ETH_P_IPV6 && ip[0] >> 4 == 6 &&
-	       read_be16(ip + IP6_LENGTH_AT) >= PORTS_SIZE && has_ports(ip[IP6_NEXT_AT]);
+	       read_be16(ip + IP6_LENGTH_AT) >= PORTS_SIZE && !is_ip6_extension(ip[IP6_NEXT_AT]);
 }
 
 /* Returns false for a frame that needs the general parser. */
 static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int index,
 				       const struct frame *frame, bool tagged, bool flow_only)
 {
-	/* Without a branch, as TCP and UDP alternate unpredictably. */
-	static const uint16_t ports_present[256] = {
-		[IPPROTO_TCP] = KEY_SRC_PORT | KEY_DST_PORT,
-		[IPPROTO_UDP] = KEY_SRC_PORT | KEY_DST_PORT,
-	};
 	static const uint8_t zeros[sizeof(struct key_block)];
 	unsigned int ip_at = tagged ? ETH_HLEN + VLAN_TAG_SIZE : ETH_HLEN;
 	uint16_t present = tagged ? COMMON_PRESENT | KEY_VLAN : COMMON_PRESENT;
@@ -96,7 +96,7 @@ static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int ind
 
 	if (tagged && read_be16(data + ETHER_TYPE_AT) != ETH_P_8021Q)
 		return false;
-	if (likely(is_plain_ip4(ip) && ports_present[ip[IP4_PROTOCOL_AT]])) {
+	if (likely(is_plain_ip4(ip))) {
 		put_flow(flow, ip + IP4_SRC_AT, ip + IP4_SIZE, present | KEY_IPV4, ip[IP4_TOS_AT],
 			 ip[IP4_PROTOCOL_AT]);
 	} else if (frame->captured >= ip_at + IP6_SIZE + PORTS_SIZE && is_plain_ip6(ip)) {
@@ -123,7 +123,13 @@ static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int ind
 static ALWAYS_INLINE void parse_frames(struct key_batch *batch, const struct frame *frames,
 				       unsigned int count, uint64_t words, bool flow_only)
 {
-	for (unsigned int i = 0; i < count; i++) {
+	const struct frame *next = count >= 2 * KEY_BATCH ? frames + KEY_BATCH : frames;
+
+	for (size_t i = 0, end = MIN(count, KEY_BATCH); i < end; i++) {
+		/* Addresses are computed as integers, since they may lie beyond any object. */
+		__builtin_prefetch(u64_to_pointer((uintptr_t)next[i].data + ETH_HLEN + IP4_SRC_AT));
+		__builtin_prefetch(
+			u64_to_pointer((uintptr_t)&next[i] + sizeof(struct frame[KEY_BATCH])));
 		if (unlikely(!parse_common(batch, i, &frames[i], false, flow_only)) &&
 		    !parse_common(batch, i, &frames[i], true, flow_only))
 			parse_any(batch, i, &frames[i], words);
@@ -140,7 +146,7 @@ void parse_batch(struct key_batch *batch, const struct frame *frames, unsigned i
 	} else if (!(words >> FIRST_RARE_BLOCK * KEY_BLOCK_WORDS)) {
 		parse_frames(batch, frames, count, words, false);
 	} else {
-		for (unsigned int i = 0; i < count; i++)
+		for (unsigned int i = 0; i < MIN(count, KEY_BATCH); i++)
 			parse_any(batch, i, &frames[i], words);
 	}
 }

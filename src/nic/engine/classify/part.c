@@ -11,9 +11,10 @@
 #define DETOURS_BASE 4096
 #define MAX_PATIENCE 64
 
-/* So few rules beside those of the common mask cost the hash tree just one leaf. */
+/* Searching an exact table too pays only if it leaves no more than this fraction of the rules. */
+#define OTHERS_FRACTION 8
+/* So few rules are not worth a table or a snapshot. */
 #define FEW_RULES 2
-#define SPLIT_FRACTION 8
 
 static unsigned int width_of(const struct part *part)
 {
@@ -39,6 +40,7 @@ static void end_waiting(struct part *part)
 
 void part_release(struct part *part)
 {
+	exact_release(&part->exact);
 	hash_tree_clear(&part->tree);
 	snapshot_destroy(part->snapshot);
 	end_waiting(part);
@@ -91,30 +93,47 @@ static const struct rule *majority_vote(const struct rule *rules, size_t count, 
 	return leader;
 }
 
-/* Replaces the tree and the snapshot with ones of the first `hashed` rules and of the others. */
-static int build_shares(struct part *part, const struct rule *rules, size_t hashed)
+/* Replaces the tree and the snapshot with one or the other, made of these rules. */
+static int place_others(struct part *part, const struct rule *rules, size_t count)
 {
 	struct snapshot *snapshot = NULL;
 
-	if (hashed < part->count) {
-		int error = snapshot_create(&snapshot, &part->tree.shape,
-					    rule_at(rules, hashed, width_of(part)),
-					    part->count - hashed);
+	if (count > FEW_RULES) {
+		int error = snapshot_create(&snapshot, &part->tree.shape, rules, count);
 
 		part->patience = error ? MIN(4 * part->patience, MAX_PATIENCE) : 1;
-		if (error)
-			hashed = part->count;
 	}
-	if (hash_tree_plant(&part->tree, rules, hashed)) {
-		snapshot_destroy(snapshot);
+	if (hash_tree_plant(&part->tree, rules, snapshot ? 0 : count))
 		return ENOMEM;
-	}
 	snapshot_destroy(part->snapshot);
 	part->snapshot = snapshot;
 	return 0;
 }
 
-static int choose_shares(struct part *part, const struct rule *rules)
+/* Puts the rules with the model's mask in a new exact table, and the others in their places. */
+static int place_by_mask(struct part *part, const struct rule *rules, const struct rule *model,
+			 size_t others)
+{
+	unsigned int width = width_of(part);
+	struct rule *rest = malloc((others + 1) * rule_size(width)), *end = rest;
+	struct exact_table exact = { 0 };
+	int error =
+		rest ? exact_init(&exact, &part->tree.shape, model, part->count - others) : ENOMEM;
+
+	for (size_t i = 0; i < part->count && !error; i++) {
+		if (!exact_insert(&exact, rule_at(rules, i, width)))
+			end = mempcpy(end, rule_at(rules, i, width), rule_size(width));
+	}
+	if (!error)
+		error = place_others(part, rest, others);
+	free(rest);
+	exact_release(error ? &exact : &part->exact);
+	if (!error)
+		part->exact = exact;
+	return error;
+}
+
+static int place_all(struct part *part, const struct rule *rules)
 {
 	unsigned int width = width_of(part);
 	const struct rule *leader = majority_vote(rules, part->count, width);
@@ -122,29 +141,13 @@ static int choose_shares(struct part *part, const struct rule *rules)
 
 	for (size_t i = 0; i < part->count; i++)
 		others += !same_mask(leader, rule_at(rules, i, width), width);
-	if (others <= FEW_RULES)
-		return build_shares(part, rules, part->count);
-	/* Searching both pays only if it makes the snapshot far smaller. */
-	if (others > part->count / SPLIT_FRACTION)
-		return build_shares(part, rules, 0);
+	if (part->count > FEW_RULES && others <= part->count / OTHERS_FRACTION)
+		return place_by_mask(part, rules, leader, others);
 
-	struct rule *sorted = malloc(part->count * rule_size(width)), *common = sorted;
+	int error = place_others(part, rules, part->count);
 
-	if (!sorted)
-		return ENOMEM;
-
-	struct rule *other = rule_at(sorted, part->count - others, width);
-
-	for (size_t i = 0; i < part->count; i++) {
-		const struct rule *rule = rule_at(rules, i, width);
-		struct rule **end = same_mask(leader, rule, width) ? &common : &other;
-
-		*end = mempcpy(*end, rule, rule_size(width));
-	}
-
-	int error = build_shares(part, sorted, part->count - others);
-
-	free(sorted);
+	if (!error)
+		exact_release(&part->exact);
 	return error;
 }
 
@@ -159,9 +162,10 @@ static void reshare(struct part *part)
 	/* The other rules are copied in behind the waiting ones. */
 	struct rule *end = hash_tree_collect(&part->tree, waiting_rule(part, part->waiting_count));
 
+	end = exact_collect(&part->exact, end);
 	if (part->snapshot)
 		snapshot_collect(part->snapshot, end);
-	if (choose_shares(part, part->waiting))
+	if (place_all(part, part->waiting))
 		return;
 	end_waiting(part);
 	part->changed = false;
@@ -170,13 +174,16 @@ static void reshare(struct part *part)
 /* Without memory some rules go on waiting, which is only slower. */
 static void admit_waiting(struct part *part)
 {
-	while (part->waiting_count &&
-	       !hash_tree_insert(&part->tree, waiting_rule(part, part->waiting_count - 1))) {
-		part->waiting_count--;
+	for (; part->waiting_count; part->waiting_count--) {
+		const struct rule *rule = waiting_rule(part, part->waiting_count - 1);
+
+		if (exact_insert(&part->exact, rule))
+			continue;
+		if (hash_tree_insert(&part->tree, rule))
+			return;
 		hash_tree_compact(&part->tree);
 	}
-	if (!part->waiting_count)
-		end_waiting(part);
+	end_waiting(part);
 }
 
 static bool remove_waiting(struct part *part, const struct rule *rule, size_t newest)
@@ -198,12 +205,10 @@ static bool remove_anywhere(struct part *part, const struct rule *rule)
 	/* Undoing the last insertion needs no tree. */
 	if (remove_waiting(part, rule, 1))
 		return true;
-	/* Rules that no frame has met need finding, not compiling. */
-	if (part->waiting_count == part->count &&
-	    !hash_tree_plant(&part->tree, part->waiting, part->count))
-		part->waiting_count = 0;
+	if (part->waiting_count > part->count / RESHARE_FRACTION)
+		reshare(part);
 	admit_waiting(part);
-	return hash_tree_remove(&part->tree, rule, &age) ||
+	return exact_remove(&part->exact, rule) || hash_tree_remove(&part->tree, rule, &age) ||
 	       (part->snapshot && snapshot_remove(part->snapshot, rule)) ||
 	       remove_waiting(part, rule, SIZE_MAX);
 }
@@ -231,15 +236,17 @@ void part_search(struct part *part, enum vectors vectors, const struct key_batch
 
 	if (part->changed && unlikely(is_time_to_reshare(part)))
 		reshare(part);
-	if (unlikely(part->waiting_count)) {
+	if (unlikely(part->waiting_count))
 		admit_waiting(part);
-		try_each_rule(part->waiting, part->waiting_count, &part->tree.shape, batch, frames,
-			      matches);
-	}
+	if (part->exact.count)
+		exact_search(&part->exact, batch, frames, matches);
 	if (part->snapshot)
 		detours += snapshot_search(part->snapshot, vectors, batch, frames, matches);
 	if (part->tree.count)
 		detours += hash_tree_search(&part->tree, batch, frames, matches);
+	if (unlikely(part->waiting_count))
+		try_each_rule(part->waiting, part->waiting_count, &part->tree.shape, batch, frames,
+			      matches);
 	if (part->changed)
 		part->detours += detours;
 }

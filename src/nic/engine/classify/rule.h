@@ -73,6 +73,11 @@ static inline bool block_is_zero(struct key_block block)
 	return !(block.half[0] | block.half[1]);
 }
 
+static inline struct pattern pattern_of(struct key_block value, struct key_block mask)
+{
+	return (struct pattern){ value, block_without(mask, value) };
+}
+
 static inline struct key_block pattern_mask(const struct pattern *pattern)
 {
 	return block_or(pattern->ones, pattern->zeros);

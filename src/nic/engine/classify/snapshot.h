@@ -26,6 +26,6 @@ bool snapshot_remove(struct snapshot *snapshot, const struct rule *rule);
 /* Copies the rules that remain, and returns the end of the copy. */
 struct rule *snapshot_collect(const struct snapshot *snapshot, struct rule *to);
 
-/* Returns the detours that removed rules caused, as hash_tree_search() counts them. */
+/* Returns the steps that removed rules cost, as hash_tree_search() counts them. */
 size_t snapshot_search(const struct snapshot *snapshot, enum vectors vectors,
 		       const struct key_batch *batch, uint64_t frames, struct matches *matches);

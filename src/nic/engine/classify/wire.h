@@ -51,7 +51,8 @@ static inline uint8_t ip6_traffic_class(const uint8_t *header)
 	return (uint8_t)(read_be16(header) >> 4);
 }
 
-static inline bool has_ports(uint8_t protocol)
+static inline bool is_ip6_extension(uint8_t next)
 {
-	return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP;
+	return next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_FRAGMENT ||
+	       next == IPPROTO_DSTOPTS;
 }

@@ -3,6 +3,9 @@
 #include "nic/engine/steering/deliver.h"
 #include "nic/engine/steering/receive.h"
 
+/* More counters than this do not stay in the cache beside their rules. */
+#define CACHED_CELLS 16384
+
 /* What a table did with the frames that hit it. */
 struct verdict {
 	uint64_t missed; /* after all: only their own context's flows matched */
@@ -18,6 +21,7 @@ void steer_begin(struct steering *steering, unsigned int device, struct flow_ind
 	steering->frames = frames;
 	steering->device = device;
 	steering->hit_count = 0;
+	steering->postpones = count > KEY_BATCH && index->slots > CACHED_CELLS;
 	for (; chains; chains &= chains - 1) {
 		levels |= index->chains[__builtin_ctz(chains)].levels;
 		words |= index->chains[__builtin_ctz(chains)].words;
@@ -34,20 +38,39 @@ static bool sees(const struct action *action, const struct frame *frame, uint32_
 	       (frame->data[0] & 1 ? SELF_LOOPBACK_MULTICAST : SELF_LOOPBACK_UNICAST);
 }
 
-/* Counts the hits that need nothing more, and returns the others. */
-static uint64_t take_shortcuts(const struct frame *frames, uint64_t hits, const uint32_t *ids)
+static void count_postponed(struct postponed_counts *postponed)
 {
+	for (unsigned int i = 0, count = postponed->count; i < count; i++)
+		count_frame(postponed->cells[i], postponed->lengths[i]);
+	postponed->count = 0;
+}
+
+/* Counts the hits that need nothing more, now or later, and returns the others. */
+static ALWAYS_INLINE uint64_t take_shortcuts(struct steering *steering, uint64_t hits,
+					     const uint32_t *ids, bool postpone)
+{
+	struct postponed_counts *postponed = &steering->postponed;
+	const struct frame *frames = steering->frames;
 	struct fabric *base = fabric;
+	unsigned int count = 0;
 	uint64_t others = 0;
 
+	count_postponed(postponed);
 	for (uint64_t left = hits; left; left &= left - 1) {
-		unsigned int i = __builtin_ctzll(left);
+		size_t i = first_frame(left);
+		flow_count *cell = shortcut_cell(base, ids[i]);
 
-		if (likely(ids[i] & CLOSED_QP_MASK))
-			count_frame(shortcut_cell(base, ids[i]), frames[i].length);
-		else
+		if (unlikely(!(ids[i] & CLOSED_QP_MASK))) {
 			others |= left & -left;
+		} else if (postpone) {
+			__builtin_prefetch(cell, 1);
+			postponed->cells[count] = cell;
+			postponed->lengths[count++] = frames[i].length;
+		} else {
+			count_frame(cell, frames[i].length);
+		}
 	}
+	postponed->count = count;
 	return others;
 }
 
@@ -114,7 +137,9 @@ uint64_t steer_through(struct steering *steering, enum flow_chain which, uint64_
 		verdict.missed = origin == FROM_THE_WIRE
 					 ? 0
 					 : hide_shortcuts(steering, found, hits->ids, origin);
-		left = take_shortcuts(steering->frames, found & ~verdict.missed, hits->ids);
+		left = found & ~verdict.missed;
+		left = steering->postpones ? take_shortcuts(steering, left, hits->ids, true)
+					   : take_shortcuts(steering, left, hits->ids, false);
 		hits->frames = 0;
 		hits->origin = origin;
 		for (; left; left &= left - 1)
@@ -147,6 +172,9 @@ void steer_finish(struct steering *steering, unsigned int flags)
 	const struct table_hits *end = steering->hits + steering->hit_count, *hits;
 	uint64_t frames = 0;
 
+	/* Whoever receives a copy may read the counters at once. */
+	if (steering->hit_count || !steering->postpones)
+		count_postponed(&steering->postponed);
 	for (hits = steering->hits; hits < end; hits++)
 		frames |= hits->frames;
 	for (; frames; frames &= frames - 1) {

@@ -12,16 +12,28 @@ struct table_hits {
 	uint32_t ids[KEY_BATCH];
 };
 
+/* Counts whose cells are still on their way into the cache. */
+struct postponed_counts {
+	unsigned int count;
+	flow_count *cells[KEY_BATCH];
+	uint32_t lengths[KEY_BATCH];
+};
+
 struct steering {
 	struct key_batch keys;
 	struct flow_index *index;
 	const struct frame *frames;
 	unsigned int device;
+	bool postpones; /* another batch follows at once, and will finish this one's counting */
+	struct postponed_counts postponed;
 	unsigned int hit_count;
 	struct table_hits hits[CHAIN_COUNT * FLOW_LEVELS];
 };
 
-/* `chains` is the set of those that the frames may go through. */
+/*
+ * The batch is the first KEY_BATCH of the frames, if there are more. `chains` is the set of those
+ * that they may go through.
+ */
 void steer_begin(struct steering *steering, unsigned int device, struct flow_index *index,
 		 const struct frame *frames, unsigned int count, unsigned int chains);
 

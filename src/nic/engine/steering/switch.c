@@ -54,11 +54,9 @@ int port_receive(unsigned int device, const struct frame *frames, unsigned int c
 {
 	struct flow_index *index = index_of(device);
 
-	for (unsigned int done = 0; index && done < count; done += KEY_BATCH) {
-		unsigned int size = MIN(count - done, KEY_BATCH);
-
-		receive_batch(device, index, frames + done, size, batch_frames(size), flags);
-	}
+	for (unsigned int done = 0; index && done < count; done += KEY_BATCH)
+		receive_batch(device, index, frames + done, count - done,
+			      batch_frames(count - done), flags);
 	return index ? 0 : ENOMEM;
 }
 

@@ -9,10 +9,7 @@
 #include "nic/util/macros.h"
 
 /* Sparse slots seldom mix groups, and turn most frames that match nothing away at once. */
-#define SLOTS_PER_RULE 4
-/* The nodes that every frame passes are sparser still, while that takes little of the cache. */
-#define TOP_SLOTS_PER_RULE 16
-#define TOP_SLOTS 16384
+#define SLOTS_PER_RULE 2
 
 struct builder {
 	struct hash_tree *tree;
@@ -31,11 +28,9 @@ struct span {
 
 static int build(struct builder *b, struct span span, unsigned int depth, uint32_t *link);
 
-static unsigned int slot_bits(size_t rules, unsigned int depth)
+static unsigned int slot_bits(size_t rules)
 {
-	size_t top = depth ? 0 : MIN(rules * TOP_SLOTS_PER_RULE, TOP_SLOTS);
-
-	return 64 - __builtin_clzll(MAX(rules * SLOTS_PER_RULE, top) - 1);
+	return 64 - __builtin_clzll(rules * SLOTS_PER_RULE - 1);
 }
 
 static int build_leaf(struct hash_tree *tree, struct span span, uint32_t *link)
@@ -85,10 +80,9 @@ static size_t gather_fitting(struct span span, const struct cut *cut)
 }
 
 /* Hashes the rules, and gives the node as many slots as their distinct values need. */
-static void size_slots(struct builder *b, struct hash_node *node, struct span span,
-		       unsigned int depth)
+static void size_slots(struct builder *b, struct hash_node *node, struct span span)
 {
-	unsigned int most_bits = slot_bits(span.count, depth);
+	unsigned int most_bits = slot_bits(span.count);
 	size_t groups = 0;
 
 	node->shift = 64 - most_bits;
@@ -98,7 +92,7 @@ static void size_slots(struct builder *b, struct hash_node *node, struct span sp
 		groups += !b->tally[b->hashes[i]]++;
 	}
 
-	unsigned int bits = slot_bits(groups, depth);
+	unsigned int bits = MIN(slot_bits(2 * groups), most_bits);
 
 	node->shift = 64 - bits;
 	for (size_t i = 0; i < span.count; i++)
@@ -165,7 +159,7 @@ static int build_node(struct builder *b, struct span span, size_t slotted, const
 	for (size_t i = 0; i < span.count; i++)
 		node.oldest = MIN(node.oldest, span.rules[i]->age);
 	span.count = slotted;
-	size_slots(b, &node, span, depth);
+	size_slots(b, &node, span);
 
 	int error = hash_tree_allocate(tree, node_size(&node), &offset);
 
@@ -219,7 +213,7 @@ static int build_large(struct builder *b, struct span span, unsigned int depth, 
 	b->cutter = cutter_create();
 	b->spare = malloc(span.count * sizeof(*b->spare));
 	b->hashes = malloc(span.count * sizeof(*b->hashes));
-	b->tally = malloc(sizeof(*b->tally) << slot_bits(span.count, depth));
+	b->tally = malloc(sizeof(*b->tally) << slot_bits(span.count));
 	if (b->cutter && b->spare && b->hashes && b->tally)
 		error = build(b, span, depth, link);
 	free(b->cutter);

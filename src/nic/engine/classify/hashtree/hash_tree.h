@@ -132,6 +132,6 @@ bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule, uint64_t 
 /* Copies all the rules, and returns the end of the copy. */
 struct rule *hash_tree_collect(const struct hash_tree *tree, struct rule *to);
 
-/* search.c: returns its detours, the steps taken beyond what exact rules would need. */
+/* search.c: returns how many nodes and rules it met. */
 size_t hash_tree_search(const struct hash_tree *tree, const struct key_batch *batch,
 			uint64_t frames, struct matches *matches);

@@ -10,6 +10,7 @@
 #define CROSSINGS_PER_RULE 5
 #define CROSSINGS_BASE 20000
 #define MAX_OVERRUNS 2
+#define CACHED_RULES_SIZE (512 << 10)
 
 struct planter {
 	struct forest *forest;
@@ -86,9 +87,10 @@ int forest_build(struct forest *forest, const struct shape *shape, const struct 
 		 size_t count)
 {
 	struct planter p = { forest, .space = { .rules = rules, .count = count, .shape = *shape } };
+	size_t size = count * rule_size(shape->width);
 
-	*forest = (struct forest){ .rules = rules, .shape = *shape };
-	if (count * rule_size(shape->width) > INT32_MAX)
+	*forest = (struct forest){ rules, *shape, .outgrows_cache = size > CACHED_RULES_SIZE };
+	if (size > INT32_MAX)
 		return E2BIG;
 
 	int error = space_measure(&p.space);

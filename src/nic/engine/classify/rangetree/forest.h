@@ -9,6 +9,7 @@
 struct forest {
 	const struct rule *rules;
 	struct shape shape;
+	bool outgrows_cache;
 	struct range_tree trees[MAX_TREES]; /* by their first rank */
 	unsigned int tree_count;
 };

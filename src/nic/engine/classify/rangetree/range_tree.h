@@ -12,7 +12,8 @@
 #include "nic/engine/classify/parse.h"
 #include "nic/engine/classify/rule.h"
 
-#define FANOUT 16
+#define FANOUT_BITS 4
+#define FANOUT (1 << FANOUT_BITS)
 #define GROUP_SIZE 4
 
 /*
@@ -25,11 +26,15 @@ enum {
 	BRANCH_MORE_MASK = 14,
 };
 
+struct field_place {
+	uint16_t word_at; /* in bytes from frame 0's key in a batch */
+	uint16_t shift;	  /* the bits before the field in that word */
+};
+
 /* A cache line to compare with, and one to branch by. */
 struct range_node {
 	int32_t last[FANOUT - 1]; /* where each range ends, or INT32_MAX */
-	uint16_t word_at;	  /* the field's word, in bytes from frame 0's key in a batch */
-	uint16_t shift;		  /* the bits before the field in that word */
+	struct field_place field;
 	uint32_t branches[FANOUT];
 };
 
@@ -44,7 +49,10 @@ struct group {
 #define NO_RANK UINT32_MAX
 
 struct range_tree {
-	uint32_t root;
+	/* The root is a table of branches, indexed by the top bits of a field. */
+	struct field_place root_field;
+	unsigned int root_bits;
+	uint32_t root_at;
 	uint32_t first_rank;
 	char *base;
 };
@@ -55,9 +63,9 @@ static inline struct rule *ranked_rule(const struct rule *rules, uint32_t rank)
 }
 
 /* Fields are compared at the top of a word, and as signed numbers, which all vector units can. */
-static inline int32_t as_coordinate(uint32_t field_at_top)
+static inline int32_t as_coordinate(uint32_t value)
 {
-	return (int32_t)(field_at_top ^ UINT32_C(1) << 31);
+	return (int32_t)(value ^ UINT32_C(1) << 31);
 }
 
 static inline const struct range_node *branch_node(const char *base, uint32_t branch)
@@ -71,11 +79,11 @@ static inline const struct group *branch_group(const char *base, uint32_t branch
 }
 
 /* The bits that follow the field do not matter, since every range ends on all of them set. */
-static inline int32_t node_coordinate(const struct range_node *node, const struct key_batch *batch,
-				      size_t frame)
+static inline uint32_t field_at_top(struct field_place field, const struct key_batch *batch,
+				    size_t frame)
 {
 	uint32_t word;
 
-	memcpy(&word, (const char *)&batch->blocks[0][frame] + node->word_at, sizeof(word));
-	return as_coordinate(be32toh(word) << node->shift % 32);
+	memcpy(&word, (const char *)&batch->blocks[0][frame] + field.word_at, sizeof(word));
+	return be32toh(word) << field.shift % 32;
 }

@@ -16,16 +16,10 @@ typedef unsigned int test_group_fn(const struct rule *rules, const struct group 
 				   const struct shape *shape, const struct key_batch *batch,
 				   size_t frame);
 
-static ALWAYS_INLINE uint32_t step_down(const char *base, uint32_t branch,
-					const struct key_batch *batch, size_t frame,
-					count_passed_fn *count_passed)
+static ALWAYS_INLINE void prefetch_branch(const char *base, uint32_t branch)
 {
-	const struct range_node *node = branch_node(base, branch);
-
-	branch = node->branches[count_passed(node, node_coordinate(node, batch, frame))];
 	__builtin_prefetch(base + branch);
 	__builtin_prefetch(base + branch + CACHE_LINE);
-	return branch;
 }
 
 static ALWAYS_INLINE void descend(const struct range_tree *tree, const struct key_batch *batch,
@@ -33,18 +27,20 @@ static ALWAYS_INLINE void descend(const struct range_tree *tree, const struct ke
 				  count_passed_fn *count_passed)
 {
 	const char *base = tree->base;
-	uint32_t root = tree->root;
-	uint8_t going[KEY_BATCH];
+	const uint32_t *root = (const uint32_t *)(base + tree->root_at);
+	const struct field_place root_field = tree->root_field;
+	unsigned int root_shift = 32 - tree->root_bits;
+	uint32_t going[KEY_BATCH];
 	size_t count = 0;
 
 	for (; frames; frames &= frames - 1) {
 		size_t frame = first_frame(frames);
+		uint32_t branch = root[field_at_top(root_field, batch, frame) >> root_shift];
 
-		branches[frame] = root & BRANCH_NODE
-					  ? step_down(base, root, batch, frame, count_passed)
-					  : root;
+		prefetch_branch(base, branch);
+		branches[frame] = branch;
 		going[count] = frame;
-		count += branches[frame] & BRANCH_NODE;
+		count += branch & BRANCH_NODE;
 	}
 	while (count) {
 		size_t end = count;
@@ -52,13 +48,27 @@ static ALWAYS_INLINE void descend(const struct range_tree *tree, const struct ke
 		count = 0;
 		for (size_t i = 0; i < end; i++) {
 			size_t frame = going[i];
-			uint32_t branch =
-				step_down(base, branches[frame], batch, frame, count_passed);
+			const struct range_node *node = branch_node(base, branches[frame]);
+			int32_t coordinate = as_coordinate(field_at_top(node->field, batch, frame));
+			uint32_t branch = node->branches[count_passed(node, coordinate)];
 
+			prefetch_branch(base, branch);
 			branches[frame] = branch;
 			going[count] = frame;
 			count += branch & BRANCH_NODE;
 		}
+	}
+}
+
+static ALWAYS_INLINE void prefetch_candidates(const struct rule *rules, const char *base,
+					      const uint32_t *branches, uint64_t frames)
+{
+	for (; frames; frames &= frames - 1) {
+		const struct group *group = branch_group(base, branches[first_frame(frames)]);
+
+#pragma GCC unroll 4
+		for (unsigned int i = 0; i < GROUP_SIZE; i++)
+			__builtin_prefetch(&ranked_rule(rules, group->ranks[i])->patterns->zeros);
 	}
 }
 
@@ -85,6 +95,8 @@ static ALWAYS_INLINE void walk_shape(const struct forest *forest, const struct s
 			frames ^= (uint64_t)(ranks[first_frame(left)] < tree->first_rank)
 				  << first_frame(left);
 		descend(tree, batch, frames, branches, count_passed);
+		if (forest->outgrows_cache)
+			prefetch_candidates(rules, base, branches, frames);
 		for (uint64_t left = frames; left; left &= left - 1) {
 			size_t frame = first_frame(left);
 			const struct group *group = branch_group(base, branches[frame]);

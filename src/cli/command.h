@@ -19,6 +19,7 @@ extern const struct command *current_command;
 extern const struct command bridge_command;
 extern const struct command count_command;
 extern const struct command devices_command;
+extern const struct command fault_command;
 extern const struct command replay_command;
 extern const struct command run_command;
 extern const struct command export_command;

@@ -12,9 +12,8 @@
 
 static const struct command *const commands[] = {
 	/* In the order of --help. */
-	&count_command,	 &devices_command, &run_command,
-	&replay_command, &bridge_command,  &stat_command,
-	&top_command,	 &export_command,  NULL
+	&count_command, &devices_command, &run_command, &replay_command, &bridge_command,
+	&fault_command, &stat_command,	  &top_command, &export_command, NULL
 };
 
 const struct command *current_command;

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "nic/fault.h"
 #include "nic/frame.h"
 
 /* The last failure: its cause and, where there is one, the way out. */
@@ -141,3 +142,33 @@ int nic_list_flows(struct nic_flow_list *list);
 int nic_list_run_flows(uint32_t run, struct nic_flow_list *list);
 
 void nic_free_flows(struct nic_flow_list *list);
+
+struct nic_fault {
+	uint32_t id;
+	uint32_t run; /* that it belongs to, or 0 */
+	struct fault fault;
+	uint64_t fired;
+	bool ending; /* a removal that stays only until programs have closed the device */
+};
+
+struct nic_fault_list {
+	size_t count;
+	struct nic_fault faults[MAX_FAULTS];
+};
+
+/*
+ * The calls that change faults return once the change is in effect in every process that it
+ * concerns. ETIMEDOUT: it is made, but one of those processes is stopped.
+ */
+
+/* The fault of a run hits that run's processes, and ends with it. Any other lasts until cleared. */
+int nic_set_fault(const struct fault *fault, uint32_t run, struct nic_fault *result);
+
+/* 0 clears all. */
+int nic_clear_fault(uint32_t id);
+
+/* Undoes what a fault has done to the link of a device, or of every one for FAULT_ANY. */
+int nic_restore_link(uint32_t device);
+
+/* By id. */
+void nic_list_faults(struct nic_fault_list *list);

@@ -7,6 +7,7 @@
 #include "cli/interrupt.h"
 #include "cli/message.h"
 #include "cli/options.h"
+#include "cli/run/faults.h"
 #include "cli/run/launch.h"
 #include "cli/run/report.h"
 
@@ -21,6 +22,7 @@ static const char help[] =
 	"  --report         when the command ends, print its traffic, errors, paging and flows\n"
 	"  --report=FILE    write that as JSON; '-' is standard output\n"
 	"  --expect COND    fail unless a condition on a counter holds at the end; repeatable\n"
+	"  --fault FAULT    a fault for this run, in the words of 'rtally fault'; repeatable\n"
 	"\n"
 	"The exit status is the command's, or 1 if it succeeds and a condition does not hold.\n"
 	"RTALLY_LOG=1 makes the devices say why they refuse a request.\n"
@@ -28,13 +30,15 @@ static const char help[] =
 	"Examples:\n"
 	"  rtally run -- ibv_devinfo\n"
 	"  rtally run --devices 2 --report -- ./my-test\n"
+	"  rtally run --fault 'drop --rate 1%' --expect 'faults_fired > 0' -- ./my-test\n"
 	"  rtally run --expect 'errors == 0' --expect 'port_xmit_bytes > 0' -- ./my-test\n";
 
 enum {
 	OPTION_DEVICES = OPTION_FIRST,
 	OPTION_PROFILE,
 	OPTION_REPORT,
-	OPTION_EXPECT
+	OPTION_EXPECT,
+	OPTION_FAULT,
 };
 
 struct job {
@@ -44,6 +48,7 @@ struct job {
 	const char *json_path;
 	FILE *json;
 	struct report report;
+	struct run_faults faults;
 };
 
 static int take_option(struct job *job, int option)
@@ -53,6 +58,8 @@ static int take_option(struct job *job, int option)
 	if (option == OPTION_EXPECT)
 		return expectation_parse(&report->expectations[report->expectation_count++],
 					 optarg);
+	if (option == OPTION_FAULT)
+		return run_faults_add(&job->faults, optarg);
 	if (option == OPTION_DEVICES)
 		job->settings.devices = option_number("--devices", optarg, 1, NIC_MAX_DEVICES);
 	else if (option == OPTION_PROFILE)
@@ -73,6 +80,7 @@ static int read_options(struct job *job, int argc, char **argv)
 		{ "profile", required_argument, NULL, OPTION_PROFILE },
 		{ "report", optional_argument, NULL, OPTION_REPORT },
 		{ "expect", required_argument, NULL, OPTION_EXPECT },
+		{ "fault", required_argument, NULL, OPTION_FAULT },
 		{ 0 },
 	};
 	int option;
@@ -88,7 +96,7 @@ static int read_options(struct job *job, int argc, char **argv)
 	if (!strcmp(argv[optind - 1], "--report") && !fnmatch("*.json", argv[optind], 0))
 		return usage_error("a report's file follows an equals sign: --report=%s",
 				   argv[optind]);
-	return EXIT_SUCCESS;
+	return run_faults_parse(&job->faults);
 }
 
 static int fail_to_write(const struct job *job)
@@ -109,6 +117,8 @@ static int prepare(struct job *job)
 	status = job->report.expectation_count ? report_gather(&job->report, job->run) : 0;
 	if (status)
 		return status;
+	if (run_faults_set(&job->faults, job->run))
+		return EXIT_FAILURE;
 	if (job->json_path) {
 		job->json = strcmp(job->json_path, "-") == 0 ? stdout : fopen(job->json_path, "we");
 		if (!job->json)
@@ -167,6 +177,7 @@ static int run(int argc, char **argv)
 		status = prepare(&job);
 	if (!status) {
 		execute(&job.report);
+		run_faults_review(job.run);
 		status = conclude(&job);
 	}
 	nic_free_flows(&job.report.flows);

@@ -23,6 +23,7 @@ struct file;
 struct file_ops {
 	int (*ioctl)(struct file *file, unsigned long request, void *argument);
 	int (*read)(struct file *file, int fd, void *buffer, size_t size, size_t *done);
+	int end_error; /* if not 0, what read() fails with at the real descriptor's end */
 	int (*write)(struct file *file, const void *buffer, size_t size, size_t *done);
 	/* The program is about to read from the start. */
 	int (*rewind)(struct file *file, int fd);

@@ -147,8 +147,10 @@ int nic_list_run_flows(uint32_t run, struct nic_flow_list *list)
 	record = run_find(run);
 	if (record)
 		list_history(&listing, &record->flows);
-	for (unsigned int device = 0; device < fabric->device_count; device++)
-		list_device(&listing, device);
+	for (unsigned int device = 0; device < fabric->device_count; device++) {
+		if (device_by_index(device) || run != NO_RUN)
+			list_device(&listing, device);
+	}
 	fabric_unlock();
 	if (!listing.failed)
 		return 0;

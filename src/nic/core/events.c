@@ -328,6 +328,14 @@ void event_source_raise(void *object, enum ibv_event_type event)
 	pthread_mutex_unlock(&lock);
 }
 
+/* Ends the program's wait: it reads the end of the file. */
+static void hang_up(struct event_queue *queue)
+{
+	take_back(queue);
+	drop_all(queue);
+	private_fd_close(&queue->pipe);
+}
+
 void events_raise_on_device(unsigned int device, enum ibv_event_type event)
 {
 	struct list *node;
@@ -336,8 +344,12 @@ void events_raise_on_device(unsigned int device, enum ibv_event_type event)
 	list_for_each(node, &queues) {
 		struct event_queue *queue = container_of(node, struct event_queue, node);
 
-		if (queue->kind == EVENT_QUEUE_ASYNC && queue->device == device)
+		if (queue->device != device)
+			continue;
+		if (queue->kind == EVENT_QUEUE_ASYNC)
 			append(queue, NULL, event);
+		else if (event == IBV_EVENT_DEVICE_FATAL)
+			hang_up(queue);
 	}
 	pthread_mutex_unlock(&lock);
 }

@@ -44,7 +44,7 @@ void event_source_close(struct event_source *source);
 /* `source` is a struct event_source. A completion channel ignores `event`. */
 void event_source_raise(void *source, enum ibv_event_type event);
 
-/* Tells only this process's contexts; device_announce() reaches those of every process. */
+/* Tells this process's contexts. A fatal event also ends the device's completion channels. */
 void events_raise_on_device(unsigned int device, enum ibv_event_type event);
 
 /* Around a fork. The child gets pipes of its own, under the same descriptors. */

@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "nic/engine/device_events.h"
+#include "nic/engine/fault/fault.h"
 #include "nic/engine/progress.h"
 #include "nic/engine/qp.h"
 #include "nic/engine/steering/raw.h"
@@ -81,7 +81,7 @@ bool engine_turn(void)
 		next_peer_check = now + PEER_CHECK_INTERVAL;
 		wires_check_peers();
 	}
-	device_events_deliver();
+	faults_catch_up();
 	worked = qps_poll_doorbells();
 	worked |= quick_turn();
 	raw_end_turn(asked);
@@ -133,7 +133,6 @@ static void forget_in_child(void)
 	turn_needed = false;
 	awaited_queues = 0;
 	progress_forget();
-	device_events_forget();
 	timers_forget();
 	wires_forget();
 	qps_forget();

@@ -45,8 +45,8 @@ struct message {
 	uint32_t offset; /* of this part in the whole message */
 	uint32_t total;	 /* the whole message's length */
 	uint32_t immediate;
-	uint64_t address;
-	uint32_t key;
+	uint64_t address; /* in an answer: for how many nanoseconds a fault delays it */
+	uint32_t key;	  /* and that fault */
 	union {
 		uint32_t srq; /* XRC */
 		struct {

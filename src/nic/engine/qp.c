@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "nic/engine/fault/fault.h"
 #include "nic/engine/transport/transport.h"
 #include "nic/util/id_map.h"
 
@@ -37,12 +38,20 @@ static const struct {
 
 static struct id_map by_number;
 static struct list qps = LIST_EMPTY_AT(qps);
+static uint32_t qps_made;
 /* Read without the lock, so that posting a receive costs nothing while there are none. */
 static _Atomic unsigned int failed_qps;
 
 struct engine_qp *qp_find(uint32_t number)
 {
 	return id_map_find(&by_number, number);
+}
+
+struct engine_qp *qp_next(const struct engine_qp *qp)
+{
+	struct list *node = qp ? qp->node.next : qps.next;
+
+	return node == &qps ? NULL : container_of(node, struct engine_qp, node);
 }
 
 void qp_set_state(struct engine_qp *qp, enum ibv_qp_state state)
@@ -55,8 +64,9 @@ void qp_set_state(struct engine_qp *qp, enum ibv_qp_state state)
 	qp_review_doorbell(qp);
 }
 
-static void reset(struct engine_qp *qp)
+void qp_reset(struct engine_qp *qp)
 {
+	faults_leave(qp);
 	qp_set_state(qp, IBV_QPS_RESET);
 	requester_reset(qp);
 	qp->responder = (struct responder){ 0 };
@@ -79,8 +89,11 @@ int engine_qp_add(struct engine_qp *qp)
 
 	engine_lock();
 	error = id_map_insert(&by_number, qp->number, qp);
-	if (!error)
+	if (!error) {
 		list_append(&qps, &qp->node);
+		qp->serial = qps_made++;
+		faults_aim_at(qp);
+	}
 	engine_unlock();
 	return error;
 }
@@ -89,7 +102,7 @@ void engine_qp_remove(struct engine_qp *qp)
 {
 	engine_lock();
 	multicast_detach_all(qp);
-	reset(qp);
+	qp_reset(qp);
 	list_remove(&qp->node);
 	id_map_remove(&by_number, qp->number);
 	engine_unlock();
@@ -125,7 +138,8 @@ static void enter_state(struct engine_qp *qp, enum ibv_qp_state state)
 	bool starts_draining = state == IBV_QPS_SQD && qp->attr.qp_state == IBV_QPS_RTS;
 
 	if (state == IBV_QPS_RESET) {
-		reset(qp);
+		qp_reset(qp);
+		faults_aim_at(qp);
 	} else if (state == IBV_QPS_ERR) {
 		qp_fail(qp);
 	} else if (state != qp->attr.qp_state) {
@@ -183,17 +197,15 @@ void engine_qp_posted_receive(uint32_t number)
 
 void qps_lose_peer(struct peer peer)
 {
-	struct list *node;
-
-	list_for_each(node, &qps)
-		requester_lose_peer(container_of(node, struct engine_qp, node), peer);
+	for (struct engine_qp *qp = qp_next(NULL); qp; qp = qp_next(qp))
+		requester_lose_peer(qp, peer);
 }
 
 void qps_forget(void)
 {
 	by_number = (struct id_map){ 0 };
 	list_init(&qps);
-	failed_qps = 0;
+	qps_made = failed_qps = 0;
 	qps_forget_schedule();
 	routes_forget();
 }

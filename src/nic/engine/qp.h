@@ -31,7 +31,9 @@ struct engine_qp {
 	uint32_t number;
 	unsigned int device;
 	enum ibv_qp_type type;
-	struct ibv_qp_attr attr; /* as last set, and the state now */
+	struct qp_faults *faults; /* NULL unless one is aimed at it, or delays its answers */
+	uint32_t serial;	  /* how many QPs the process had made before it */
+	struct ibv_qp_attr attr;  /* as last set, and the state now */
 
 	struct list node;	 /* among all QPs */
 	struct list unannounced; /* among those whose doorbell is polled */
@@ -62,6 +64,9 @@ void engine_qp_posted_receive(uint32_t number);
 
 /* The rest need the lock. */
 struct engine_qp *qp_find(uint32_t number);
+
+/* The QP after `qp`, or the first for NULL. */
+struct engine_qp *qp_next(const struct engine_qp *qp);
 
 static inline bool qp_receives(const struct engine_qp *qp)
 {
@@ -94,6 +99,12 @@ static inline void qp_complete_receive(struct engine_qp *qp, struct completion *
 
 /* Moves the QP to the error state and flushes its queues. */
 void qp_fail(struct engine_qp *qp);
+
+/* The same for a cause outside its requests, which an event reports. */
+void qp_fail_fatally(struct engine_qp *qp);
+
+/* Moves it to RESET, completing nothing. */
+void qp_reset(struct engine_qp *qp);
 
 /* Completes as flushed whatever is posted to the queues that have stopped. */
 bool qp_flush(struct engine_qp *qp);

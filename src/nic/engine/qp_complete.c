@@ -133,12 +133,13 @@ void qp_fail(struct engine_qp *qp)
 	flush_after_failure(qp);
 }
 
-static void fail_for_overrun(struct engine_qp *qp)
+void qp_fail_fatally(struct engine_qp *qp)
 {
 	if (qp->attr.qp_state == IBV_QPS_ERR)
 		return;
+	qp_set_state(qp, IBV_QPS_ERR);
 	event_raise(&qp->events, IBV_EVENT_QP_FATAL);
-	qp_fail(qp);
+	flush_after_failure(qp);
 }
 
 void qp_complete_send(struct engine_qp *qp, const struct work_request *work,
@@ -149,7 +150,7 @@ void qp_complete_send(struct engine_qp *qp, const struct work_request *work,
 
 	if (likely(status == IBV_WC_SUCCESS)) {
 		if (unlikely(!retire_send(qp, work, status)))
-			fail_for_overrun(qp);
+			qp_fail_fatally(qp);
 		return;
 	}
 	qp_set_state(qp, sending_only ? IBV_QPS_SQE : IBV_QPS_ERR);
@@ -165,7 +166,7 @@ void qp_complete_receive_from(struct engine_qp *qp, const struct receive_queue *
 {
 	if (likely(completion->status == IBV_WC_SUCCESS)) {
 		if (unlikely(!retire_receive(qp, queue, completion)))
-			fail_for_overrun(qp);
+			qp_fail_fatally(qp);
 		return;
 	}
 	qp_set_state(qp, IBV_QPS_ERR);

@@ -50,6 +50,7 @@ struct fabric_device {
 	_Atomic uint32_t toggled_flags; /* the netdev's, where they differ from the default */
 	_Atomic bool link_up;
 	_Atomic bool removed;
+	uint32_t link_changes;
 
 	_Alignas(CACHE_LINE) struct stats history; /* of members that have gone */
 	struct id_table resources[RESOURCE_TYPE_COUNT];

@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "nic/fabric/announcement.h"
 #include "nic/fabric/device.h"
+#include "nic/fabric/fault.h"
 #include "nic/fabric/member.h"
 #include "nic/fabric/profile.h"
 #include "nic/fabric/shared.h"
@@ -51,8 +51,8 @@ struct fabric {
 	fabric_ref members[FABRIC_MAX_MEMBERS];
 	fabric_ref cm_ports[CM_PORT_BUCKETS];
 
-	struct announcements announcements;
 	struct fabric_device devices[FABRIC_MAX_DEVICES];
+	_Alignas(CACHE_LINE) struct fault_table faults;
 	struct fabric_journal journal;
 };
 

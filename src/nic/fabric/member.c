@@ -121,6 +121,7 @@ static void occupy(struct member *member)
 	member->run = run_inherited();
 	member->rest = MEMBER_AWAKE;
 	member->link_changes = 0;
+	member->follows_faults = false;
 	read_command(member->command, sizeof(member->command));
 	memset((void *)member->stats, 0, stats_size());
 	FABRIC_SET(member->joined, true);

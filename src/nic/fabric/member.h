@@ -33,6 +33,8 @@ struct member {
 	char command[16];
 	fabric_ref resources[RESOURCE_TYPE_COUNT];
 	struct cm_inbox cm_inbox;
+	_Atomic bool follows_faults;
+	_Atomic uint32_t faults_seen; /* a version of their table; a futex */
 
 	_Alignas(CACHE_LINE) _Atomic uint32_t rest; /* enum member_rest; a futex */
 	_Atomic uint32_t link_changes;		    /* rises when a link of its opens or closes */

@@ -25,6 +25,7 @@ static const struct resource_class types[RESOURCE_TYPE_COUNT] = {
 	[RESOURCE_QP] = { .first_id = FIRST_QP_NUMBER,
 			  .ids_per_device = QP_NUMBERS_PER_DEVICE,
 			  .release = counter_set_release_qp },
+	[RESOURCE_CONTEXT] = { .release = faults_release_context },
 	[RESOURCE_LINK_END] = { .release = link_release_end },
 	[RESOURCE_RUN] = { .first_id = NO_RUN + 1, .release = run_release },
 };

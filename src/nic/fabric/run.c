@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/fabric/fault.h"
 #include "nic/fabric/member.h"
 
 /* A member's totals fold into all its runs in one transaction, which must fit the journal. */
@@ -64,5 +65,6 @@ int run_begin(uint32_t *id)
 
 void run_release(struct resource *resource)
 {
+	faults_end_run(resource->id);
 	flow_history_clear(&container_of(resource, struct run_record, resource)->flows);
 }

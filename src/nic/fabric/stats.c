@@ -12,6 +12,7 @@ static const char *const names[STAT_COUNT] = {
 	[STAT_DUPLICATE_REQUEST] = "duplicate_request",
 	[STAT_RNR_NAK_RETRY_ERR] = "rnr_nak_retry_err",
 	[STAT_PACKET_SEQ_ERR] = "packet_seq_err",
+	[STAT_IMPLIED_NAK_SEQ_ERR] = "implied_nak_seq_err",
 	[STAT_LOCAL_ACK_TIMEOUT_ERR] = "local_ack_timeout_err",
 	[STAT_RESP_LOCAL_LENGTH_ERROR] = "resp_local_length_error",
 	[STAT_RESP_CQE_ERROR] = "resp_cqe_error",
@@ -37,6 +38,7 @@ static const char *const names[STAT_COUNT] = {
 	[STAT_PAGE_FAULTS] = "page_faults",
 	[STAT_PAGE_INVALIDATIONS] = "page_invalidations",
 	[STAT_PAGE_PREFETCH] = "page_prefetch",
+	[STAT_FAULTS_FIRED] = "faults_fired",
 };
 
 const char *stat_name(enum stat_id id)

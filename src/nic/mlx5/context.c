@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
 
-#include "nic/engine/device_events.h"
+#include "nic/engine/fault/fault.h"
 #include "nic/mlx5/mlx5.h"
 #include "nic/util/clock.h"
 #include "nic/util/log.h"
@@ -95,7 +95,7 @@ int mlx5_start_context(struct context *context)
 
 	(void)context;
 	if (!error)
-		engine_listen_to_devices(events_raise_on_device);
+		faults_follow(events_raise_on_device);
 	return error;
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "nic/core/context.h"
+#include "nic/engine/fault/fault.h"
 #include "nic/engine/steering/raw.h"
 #include "nic/util/log.h"
 
@@ -47,6 +48,8 @@ int mlx5_read_counters(struct counters *core, uint64_t *values, uint32_t slots, 
 	struct mlx5_counters *counters = to_mlx5_counters(core);
 	int error;
 
+	if (unlikely(faults_watch_reads) && fault_fails_read(core->object.context->device_index))
+		return nic_refuse(EIO, "a fault fails this read of counters");
 	if (!(flags & IB_UVERBS_READ_COUNTERS_PREFER_CACHED))
 		raw_settle();
 	pthread_mutex_lock(&counters->lock);

@@ -13,7 +13,7 @@ static const struct hw_counter counters[] = {
 	{ "duplicate_request", STAT_DUPLICATE_REQUEST, false },
 	{ "rnr_nak_retry_err", STAT_RNR_NAK_RETRY_ERR, false },
 	{ "packet_seq_err", STAT_PACKET_SEQ_ERR, false },
-	{ "implied_nak_seq_err", STAT_NEVER, false },
+	{ "implied_nak_seq_err", STAT_IMPLIED_NAK_SEQ_ERR, false },
 	{ "local_ack_timeout_err", STAT_LOCAL_ACK_TIMEOUT_ERR, false },
 	{ "resp_local_length_error", STAT_RESP_LOCAL_LENGTH_ERROR, false },
 	{ "resp_cqe_error", STAT_RESP_CQE_ERROR, false },

@@ -15,6 +15,14 @@
 ssize_t __read_chk(int fd, void *buffer, size_t size, size_t room);
 ssize_t __pread_chk(int fd, void *buffer, size_t size, off_t offset, size_t room);
 
+static ssize_t fail_at_end(ssize_t done, int error)
+{
+	if (done || !error)
+		return done;
+	errno = error;
+	return -1;
+}
+
 WRAPPER ssize_t read(int fd, void *buffer, size_t size)
 {
 	struct file *file = descriptor_get(fd);
@@ -23,6 +31,7 @@ WRAPPER ssize_t read(int fd, void *buffer, size_t size)
 		struct file_call call = call_on(file);
 		struct iovec piece = { buffer, size };
 		struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };
+		int end_error = size ? call.ops->end_error : 0;
 
 		if (call.ops->read)
 			call.error = call.ops->read(call.file, fd, buffer, size, &call.done);
@@ -30,6 +39,7 @@ WRAPPER ssize_t read(int fd, void *buffer, size_t size)
 			call.error = call.ops->recvmsg(call.file, fd, &message, 0, &call.done);
 		if (call_end(&call))
 			return call_result(&call);
+		return fail_at_end(NEXT(read)(fd, buffer, size), end_error);
 	}
 	return NEXT(read)(fd, buffer, size);
 }

@@ -1,11 +1,10 @@
 #include "nic/abi/netdev/netdev.h"
 
 #include <errno.h>
-#include <infiniband/verbs.h>
 #include <string.h>
 
-#include "nic/fabric/announcement.h"
 #include "nic/fabric/attach.h"
+#include "nic/fabric/fault.h"
 
 #define SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
 #define DEFAULT_FLAGS (IFF_UP | IFF_BROADCAST | IFF_MULTICAST)
@@ -47,24 +46,13 @@ unsigned int netdev_flags(const struct fabric_device *device)
 	       (device->link_up ? NETDEV_CARRIER_FLAGS : 0);
 }
 
-static void set_link(struct fabric_device *device, bool up)
-{
-	if (atomic_exchange(&device->link_up, up) == up)
-		return;
-	if (!up)
-		stats_note(device->index, STAT_LINK_DOWNED);
-	device_announce(device->index, up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
-}
-
 void netdev_set_flags(struct fabric_device *device, unsigned int flags)
 {
-	unsigned int toggled = (flags ^ DEFAULT_FLAGS) & SETTABLE_FLAGS;
-
 	fabric_lock();
-	/* Setting an interface up that is up already does not bring back a lost link. */
-	if ((atomic_exchange(&device->toggled_flags, toggled) ^ toggled) & IFF_UP)
-		set_link(device, flags & IFF_UP);
+	FABRIC_SET(device->toggled_flags, (flags ^ DEFAULT_FLAGS) & SETTABLE_FLAGS);
+	faults_review_link(device->index);
 	fabric_unlock();
+	faults_await(FAULT_ANY);
 }
 
 int netdev_set_mtu(struct fabric_device *device, unsigned int mtu)

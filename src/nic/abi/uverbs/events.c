@@ -10,7 +10,11 @@ static void release(struct file *file)
 	event_queue_close(file->data);
 }
 
-static const struct file_ops event_file_ops = { .release = release, .in_child = &event_file_ops };
+static const struct file_ops event_file_ops = {
+	.end_error = EIO,
+	.release = release,
+	.in_child = &event_file_ops,
+};
 
 static int open_event_file(const struct call *call, enum event_queue_kind kind,
 			   struct event_queue **queue, int *fd)

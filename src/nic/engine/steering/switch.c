@@ -87,7 +87,7 @@ static bool loops_back(unsigned int device, const struct flow_index *index)
 }
 
 int port_send(unsigned int device, uint32_t context_id, const struct frame *frames,
-	      unsigned int count)
+	      unsigned int count, uint64_t lost)
 {
 	struct flow_index *index = index_of(device);
 	bool connected = is_connected(device), looped;
@@ -100,7 +100,7 @@ int port_send(unsigned int device, uint32_t context_id, const struct frame *fram
 	steer_begin(&steering, device, index, frames, count,
 		    EGRESS_CHAINS | (looped ? INGRESS_CHAINS : 0));
 	allowed = steer_through(&steering, CHAIN_EGRESS, batch_frames(count), FROM_THE_WIRE);
-	route(frames, allowed, &routes);
+	route(frames, allowed & ~lost, &routes);
 	steer_through(&steering, CHAIN_SNIFFER, allowed, FROM_THE_WIRE);
 	if (connected)
 		steer_through(&steering, CHAIN_TAP, routes.flooded, FROM_THE_WIRE);

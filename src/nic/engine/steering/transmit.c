@@ -5,6 +5,7 @@
 #include <linux/if_ether.h>
 
 #include "nic/engine/buffers.h"
+#include "nic/engine/fault/fault.h"
 #include "nic/engine/steering/checksum.h"
 #include "nic/engine/steering/deliver.h"
 #include "nic/engine/steering/raw.h"
@@ -72,7 +73,7 @@ static void note_sent(struct engine_qp *qp, unsigned int count)
 }
 
 /* Leaves `next` after the requests that were sent. A failure is that of the request there. */
-static enum ibv_wc_status send_batch(struct engine_qp *qp, uint16_t end)
+static enum ibv_wc_status send_batch(struct engine_qp *qp, uint16_t end, uint64_t lost)
 {
 	unsigned int count = read_requests(qp->sq, qp->requester.next.position, end), good;
 	enum ibv_wc_status status = IBV_WC_SUCCESS;
@@ -85,7 +86,8 @@ static enum ibv_wc_status send_batch(struct engine_qp *qp, uint16_t end)
 			break;
 		bytes += batch.requests[good].buffers.length;
 	}
-	if (batch.count && port_send(qp->device, qp->raw.context_id, batch.frames, batch.count))
+	if (batch.count &&
+	    port_send(qp->device, qp->raw.context_id, batch.frames, batch.count, lost))
 		return IBV_WC_GENERAL_ERR;
 	member_count(qp->device, STAT_RAW_XMIT_PACKETS, batch.count);
 	member_count(qp->device, STAT_RAW_XMIT_BYTES, bytes);
@@ -111,20 +113,43 @@ static bool complete_sent(struct engine_qp *qp)
 	return qp->requester.oldest.position != first;
 }
 
+/* Cuts the batch down to one frame. False if that one may not be sent now. */
+static bool consult_faults(struct engine_qp *qp, uint16_t *end, uint64_t *lost)
+{
+	struct work_request work;
+	enum fate fate;
+
+	if (!wires_overflowing())
+		complete_sent(qp);
+	if (qp->attr.qp_state != IBV_QPS_RTS)
+		return false;
+	qp->sq->ops->read(qp->sq, qp->requester.next.position, &work);
+	fate = work.opcode == WORK_NOP ? FATE_PASS : fault_judge_unreliable(qp, &work);
+	*end = work.next;
+	*lost = fate == FATE_LOST;
+	return fate != FATE_LATE && qp->attr.qp_state == IBV_QPS_RTS;
+}
+
 bool raw_transmit(struct engine_qp *qp)
 {
-	uint16_t end = qp->sq->ops->end(qp->sq);
-	bool worked = qp->requester.next.position != end;
+	uint16_t first = qp->requester.next.position, end = qp->sq->ops->end(qp->sq);
+	bool worked;
 
 	while (qp->attr.qp_state == IBV_QPS_RTS && qp->requester.next.position != end) {
-		enum ibv_wc_status status = send_batch(qp, end);
+		enum ibv_wc_status status;
+		uint16_t batch_end = end;
+		uint64_t lost = 0;
 
+		if (unlikely(qp->faults) && !consult_faults(qp, &batch_end, &lost))
+			break;
+		status = send_batch(qp, batch_end, lost);
 		if (unlikely(status != IBV_WC_SUCCESS)) {
 			complete_sent(qp);
 			if (qp->attr.qp_state == IBV_QPS_RTS)
 				complete_oldest(qp, status);
 		}
 	}
+	worked = qp->requester.next.position != first;
 	if (!wires_overflowing())
 		return complete_sent(qp) || worked;
 	if (qp->requester.oldest.position != qp->requester.next.position)

@@ -37,7 +37,7 @@ static void take_data(struct engine_qp *qp, const struct message *message)
 	const struct accessor who = qp_accessor(qp);
 	struct work_request work;
 
-	if (unlikely(message->psn != oldest->psn || !requester->answers_due))
+	if (unlikely(message->psn != oldest->psn))
 		return;
 	qp->sq->ops->read(qp->sq, oldest->position, &work);
 	if (unlikely(!work_awaits_data(&work) || oldest->offset + size > work.buffers.length)) {
@@ -51,7 +51,8 @@ static void take_data(struct engine_qp *qp, const struct message *message)
 	}
 	oldest->psn = psn_add(oldest->psn, packets_for(size, qp->attr.path_mtu));
 	oldest->offset += size;
-	requester->answers_due--;
+	/* A read that was lost as a whole counts as one part. */
+	requester->answers_due -= requester->answers_due != 0;
 	requester_refill_retries(qp);
 	if (oldest->offset == work.buffers.length) {
 		requester->reads_due--;
@@ -59,14 +60,14 @@ static void take_data(struct engine_qp *qp, const struct message *message)
 	}
 }
 
-static void take_answer(struct engine_qp *qp, const struct message *message)
+static void act_on(struct engine_qp *qp, const struct message *message)
 {
 	switch (message->type) {
 	case MESSAGE_DATA:
 		take_data(qp, message);
 		break;
 	case MESSAGE_NAK_SEQUENCE:
-		requester_handle_sequence_nak(qp);
+		requester_retry(qp, STAT_PACKET_SEQ_ERR);
 		break;
 	case MESSAGE_NAK_NOT_READY:
 		requester_handle_rnr_nak(qp, message->immediate);
@@ -85,13 +86,56 @@ static void take_answer(struct engine_qp *qp, const struct message *message)
 	}
 }
 
-/* An ACK gives the PSN after what it covers; any other answer, the first PSN that it is about. */
-static bool answers_something(const struct requester *requester, const struct message *message)
+static bool is_success(const struct message *message)
 {
-	uint32_t in_flight = psn_distance(requester->oldest.psn, requester->next.psn);
-	uint32_t distance = psn_distance(requester->oldest.psn, message->psn);
+	return message->type == MESSAGE_ACK || message->type == MESSAGE_DATA;
+}
 
-	return message->type == MESSAGE_ACK ? distance <= in_flight : distance < in_flight;
+/* What an abandoned attempt achieved still stands, but its refusals have been dealt with. */
+static bool is_current(const struct requester *requester, const struct message *message)
+{
+	uint8_t age = requester->attempt - message->attempt;
+
+	return likely(!age) || (age <= requester->abandoned && is_success(message));
+}
+
+/* An answer beyond a read or an atomic operation shows that the data of that one was lost. */
+static bool skips_data(const struct engine_qp *qp, const struct message *message)
+{
+	struct work_request work;
+
+	if (likely(qp->requester.oldest.psn == message->psn))
+		return false;
+	qp->sq->ops->read(qp->sq, qp->requester.oldest.position, &work);
+	return work_awaits_data(&work);
+}
+
+void requester_take_answer(struct engine_qp *qp, const struct message *message)
+{
+	struct requester *requester = &qp->requester;
+
+	if (likely(message->type != MESSAGE_SILENCE))
+		packets_count_received(qp, message);
+	if (unlikely(!is_sending(qp) || !is_current(requester, message)))
+		return;
+	if (unlikely(!requester_awaits(requester, answered_psn(message)))) {
+		/* The receiver expects a PSN that was never sent, or this is a second answer. */
+		if (message->type == MESSAGE_NAK_SEQUENCE)
+			requester_note_last_lost(qp);
+		return;
+	}
+	if (unlikely(message->type == MESSAGE_SILENCE)) {
+		requester_note_loss(qp, message->psn);
+		return;
+	}
+	if (!acknowledge(qp, message->psn))
+		return;
+	if (!skips_data(qp, message))
+		act_on(qp, message);
+	else if (message->attempt == requester->attempt)
+		requester_retry(qp, STAT_IMPLIED_NAK_SEQ_ERR);
+	if (requester->next.position != qp->sq->ops->end(qp->sq) || qp->attr.sq_draining)
+		qp_retry_later(qp);
 }
 
 void requester_receive(const struct message *message)
@@ -100,18 +144,7 @@ void requester_receive(const struct message *message)
 
 	if (unlikely(!qp))
 		return;
-	if (likely(message->type != MESSAGE_SILENCE))
-		packets_count_received(qp, message);
-	if (unlikely(!is_sending(qp) || message->attempt != qp->requester.attempt))
+	if (unlikely((uintptr_t)qp->faults | message->address) && fault_hold_answer(qp, message))
 		return;
-	if (unlikely(message->type == MESSAGE_SILENCE ||
-		     !answers_something(&qp->requester, message))) {
-		requester_note_loss(qp);
-		return;
-	}
-	if (!acknowledge(qp, message->psn))
-		return;
-	take_answer(qp, message);
-	if (qp->requester.next.position != qp->sq->ops->end(qp->sq) || qp->attr.sq_draining)
-		qp_retry_later(qp);
+	requester_take_answer(qp, message);
 }

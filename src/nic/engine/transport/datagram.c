@@ -57,7 +57,8 @@ static struct message header_for(const struct engine_qp *qp, const struct work_r
 	};
 }
 
-static enum ibv_wc_status send_datagram(struct engine_qp *qp, const struct work_request *work)
+static enum ibv_wc_status send_datagram(struct engine_qp *qp, const struct work_request *work,
+					bool lost)
 {
 	const struct ibv_global_route *to = &work->destination.route;
 	const struct accessor who = qp_accessor(qp);
@@ -73,6 +74,8 @@ static enum ibv_wc_status send_datagram(struct engine_qp *qp, const struct work_
 	qp->requester.next.psn = psn_add(qp->requester.next.psn, 1);
 	atomic_store_explicit(&qp->record->send_psn, qp->requester.next.psn, memory_order_relaxed);
 
+	if (lost)
+		return IBV_WC_SUCCESS;
 	if (header.datagram.kind == DATAGRAM_UNICAST) {
 		struct route route = route_find_cached(&to->dgid, header.destination_qp);
 		struct wire *wire = route_wire(qp->device, &route);
@@ -102,9 +105,16 @@ bool datagram_transmit(struct engine_qp *qp)
 		}
 		qp->sq->ops->read(qp->sq, requester->oldest.position, &work);
 		if (work.opcode != WORK_NOP && !requester->datagram_left) {
+			enum fate fate = FATE_PASS;
+
+			if (unlikely(qp->faults)) {
+				fate = fault_judge_unreliable(qp, &work);
+				if (fate == FATE_LATE || qp->attr.qp_state != IBV_QPS_RTS)
+					break;
+			}
 			status = check(qp, &work);
 			if (status == IBV_WC_SUCCESS)
-				status = send_datagram(qp, &work);
+				status = send_datagram(qp, &work, fate == FATE_LOST);
 		}
 		/* While a copy waits in private memory, the program must not think it gone. */
 		requester->datagram_left = status == IBV_WC_SUCCESS && wires_overflowing();

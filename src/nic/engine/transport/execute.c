@@ -192,10 +192,26 @@ static bool admit(struct exchange *exchange)
 	return !(operations[request->type].right & ~rights_granted(qp));
 }
 
+static enum verdict execute_despite_faults(struct exchange *exchange)
+{
+	enum fate fate = fault_judge_arrival(exchange->qp, exchange->request);
+
+	if (fate == FATE_LOST)
+		return VERDICT_LOST;
+	if (fate == FATE_NOT_READY)
+		return VERDICT_NOT_READY;
+	/* No key is of that domain, so all that follows is as for a real refusal. */
+	if (fate == FATE_DENIED)
+		exchange->who.domain = UINT32_MAX;
+	return operations[exchange->request->type].execute(exchange);
+}
+
 enum verdict execute_request(struct exchange *exchange)
 {
 	if (unlikely(!admit(exchange)))
 		return VERDICT_INVALID;
+	if (unlikely(exchange->qp->faults))
+		return execute_despite_faults(exchange);
 	return operations[exchange->request->type].execute(exchange);
 }
 

@@ -69,7 +69,7 @@ static bool must_wait_for_data(const struct engine_qp *qp, const struct work_req
 	const struct requester *requester = &qp->requester;
 	bool starting = requester->next.offset == 0;
 
-	if (likely(!requester->answers_due))
+	if (likely(!requester->answers_due && !requester->reads_due))
 		return false;
 	if (starting && (work->flags & WORK_FENCED))
 		return true;
@@ -152,7 +152,7 @@ static enum step send_into_void(struct engine_qp *qp, const struct work_request 
 	write_header(qp, work, &message);
 	packets_count_sent(qp, &message, rest);
 	advance(qp, work, rest);
-	requester_note_loss(qp);
+	requester_note_last_lost(qp);
 	return STEP_TAKEN;
 }
 
@@ -165,7 +165,8 @@ static struct wire *find_wire(struct engine_qp *qp)
 	return route_wire(qp->device, route);
 }
 
-static enum step send_part(struct engine_qp *qp, const struct work_request *work, uint32_t *sent)
+static ALWAYS_INLINE enum step send_part(struct engine_qp *qp, const struct work_request *work,
+					 bool late, uint32_t *sent)
 {
 	struct wire *wire = find_wire(qp);
 	struct message *message;
@@ -185,11 +186,30 @@ static enum step send_part(struct engine_qp *qp, const struct work_request *work
 	write_header(qp, work, message);
 	if (unlikely(!write_payload(qp, work, message, size)))
 		return complete_locally(qp, work, IBV_WC_LOC_PROT_ERR);
+	if (late && !fault_hold_request(qp, message, size))
+		return STEP_WAIT;
 	packets_count_sent(qp, message, size);
-	wire_send(wire, size, work->opcode != WORK_SEND && !(work->flags & WORK_IMMEDIATE));
+	if (!late)
+		wire_send(wire, size, work->opcode != WORK_SEND && !(work->flags & WORK_IMMEDIATE));
 	advance(qp, work, part);
 	*sent += size + CACHE_LINE;
 	return STEP_TAKEN;
+}
+
+static enum step send_despite_faults(struct engine_qp *qp, const struct work_request *work,
+				     uint32_t *sent)
+{
+	bool reliable = qp_is_reliable(qp);
+	enum fate fate =
+		reliable ? fault_judge_request(qp, work) : fault_judge_unreliable(qp, work);
+
+	if (qp->attr.qp_state == IBV_QPS_ERR)
+		return STEP_TAKEN;
+	if (fate == FATE_LOST)
+		return send_into_void(qp, work);
+	if (fate == FATE_LATE && !reliable)
+		return STEP_WAIT;
+	return send_part(qp, work, fate == FATE_LATE, sent);
 }
 
 static enum step take_step(struct engine_qp *qp, uint32_t *sent)
@@ -205,7 +225,9 @@ static enum step take_step(struct engine_qp *qp, uint32_t *sent)
 		return complete_locally(qp, &work, status);
 	if (must_wait_for_data(qp, &work))
 		return STEP_WAIT;
-	return send_part(qp, &work, sent);
+	if (unlikely(qp->faults))
+		return send_despite_faults(qp, &work, sent);
+	return send_part(qp, &work, false, sent);
 }
 
 static bool has_more_to_send(const struct engine_qp *qp)

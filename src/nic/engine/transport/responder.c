@@ -25,6 +25,23 @@ static uint32_t psn_after(const struct exchange *exchange)
 	return psn_add(exchange->request->psn, packets_for(exchange->size, exchange->request->mtu));
 }
 
+/* Marks the answer as late, or puts silence in its place. Returns its size then. */
+static uint32_t apply_faults(const struct exchange *exchange, uint32_t size)
+{
+	struct message *message = exchange->answer;
+	bool is_new = (message->type == MESSAGE_ACK || message->type == MESSAGE_DATA) &&
+		      !exchange->is_duplicate;
+	struct ruling ruling = fault_judge_answer(exchange->qp, is_new);
+
+	message->address = ruling.delay;
+	message->key = ruling.fault;
+	if (ruling.fate != FATE_LOST)
+		return size;
+	message->type = MESSAGE_SILENCE;
+	message->psn = exchange->request->psn;
+	return 0;
+}
+
 static void answer(const struct exchange *exchange, enum message_type type, uint32_t psn)
 {
 	const struct message *request = exchange->request;
@@ -41,11 +58,21 @@ static void answer(const struct exchange *exchange, enum message_type type, uint
 	message->psn = psn;
 	message->offset = request->offset;
 	message->total = request->total;
+	message->address = 0;
+	message->key = 0;
 	if (type == MESSAGE_NAK_NOT_READY)
 		message->immediate = exchange->qp->attr.min_rnr_timer;
-	if (type != MESSAGE_SILENCE)
+	if (type != MESSAGE_SILENCE) {
 		packets_count_sent(exchange->qp, message, size);
+		if (unlikely(exchange->qp->faults))
+			size = apply_faults(exchange, size);
+	}
 	wire_send(exchange->wire, size, false);
+}
+
+static void keep_silent(const struct exchange *exchange)
+{
+	answer(exchange, MESSAGE_SILENCE, exchange->request->psn);
 }
 
 static void answer_success(const struct exchange *exchange)
@@ -131,8 +158,11 @@ static bool serve(struct exchange *exchange)
 {
 	enum verdict verdict = execute_request(exchange);
 
-	if (unlikely(verdict == VERDICT_LATER))
-		return false;
+	if (unlikely(verdict == VERDICT_LATER || verdict == VERDICT_LOST)) {
+		if (verdict == VERDICT_LOST)
+			keep_silent(exchange);
+		return verdict == VERDICT_LOST;
+	}
 	packets_count_received(exchange->qp, exchange->request);
 	if (likely(verdict == VERDICT_DONE))
 		accept_part(exchange);
@@ -145,6 +175,7 @@ static void serve_duplicate(struct exchange *exchange)
 {
 	enum verdict verdict = execute_again(exchange);
 
+	exchange->is_duplicate = true;
 	if (exchange->request->offset == 0)
 		qp_count(exchange->qp, STAT_DUPLICATE_REQUEST, 1);
 	if (verdict == VERDICT_DONE)
@@ -162,7 +193,7 @@ static void serve_out_of_sequence(struct exchange *exchange)
 	if (qp_is_reliable(exchange->qp) && behind <= responder->executed) {
 		serve_duplicate(exchange);
 	} else if (responder->refusing) {
-		answer(exchange, MESSAGE_SILENCE, 0);
+		keep_silent(exchange);
 	} else {
 		responder->refusing = true;
 		qp_count(exchange->qp, STAT_OUT_OF_SEQUENCE, 1);
@@ -213,7 +244,7 @@ bool responder_receive(struct wire *wire, const struct message *request)
 	if (unlikely(!qp || !is_for(qp, request))) {
 		if (qp)
 			packets_count_received(qp, request);
-		answer(&exchange, MESSAGE_SILENCE, 0);
+		keep_silent(&exchange);
 		return true;
 	}
 	if (unlikely(!qp->responder.heard)) {

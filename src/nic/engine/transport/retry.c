@@ -22,6 +22,7 @@ static void go_back(struct engine_qp *qp)
 
 	timer_cancel(&requester->timer);
 	requester->attempt++;
+	requester->abandoned = MIN(requester->abandoned + 1, INT8_MAX);
 	requester->next = requester->oldest;
 	requester->reads_due = requester->answers_due = 0;
 	qp_retry_later(qp);
@@ -35,7 +36,7 @@ void requester_fail_oldest(struct engine_qp *qp, enum ibv_wc_status status)
 	qp_complete_send(qp, &work, status);
 }
 
-static void retry(struct engine_qp *qp, enum stat_id cause)
+void requester_retry(struct engine_qp *qp, enum stat_id cause)
 {
 	if (!qp->requester.retries_left) {
 		requester_fail_oldest(qp, IBV_WC_RETRY_EXC_ERR);
@@ -46,6 +47,20 @@ static void retry(struct engine_qp *qp, enum stat_id cause)
 	go_back(qp);
 }
 
+uint64_t requester_timeout(const struct engine_qp *qp)
+{
+	unsigned int code = qp->attr.timeout & TIMER_CODE_MASK;
+
+	return code && qp_is_reliable(qp) ? ACK_TIMEOUT_UNIT << code : 0;
+}
+
+static void start_timing(struct engine_qp *qp)
+{
+	qp->requester.timed_psn = qp->requester.oldest.psn;
+	timer_start(&qp->requester.timer, requester_timeout(qp));
+}
+
+/* Answers leave the timer alone: a later one may have made up for the loss, or been progress. */
 static void expire(struct timer *timer)
 {
 	struct engine_qp *qp = container_of(timer, struct engine_qp, requester.timer);
@@ -54,34 +69,46 @@ static void expire(struct timer *timer)
 	if (requester->paused) {
 		requester->paused = false;
 		qp_retry_later(qp);
-	} else if (requester->oldest.psn != requester->next.psn) {
+	} else if (!requester_awaits(requester, requester->lost_psn)) {
+		return;
+	} else if (requester->oldest.psn != requester->timed_psn) {
+		start_timing(qp);
+	} else {
 		/* The destination may not have existed when it was last looked up. */
 		requester->route = (struct route){ 0 };
-		retry(qp, STAT_LOCAL_ACK_TIMEOUT_ERR);
+		requester_retry(qp, STAT_LOCAL_ACK_TIMEOUT_ERR);
 	}
 }
 
-void requester_note_loss(struct engine_qp *qp)
+/* The packet may be the one that is being sent. */
+void requester_note_loss(struct engine_qp *qp, uint32_t psn)
 {
-	unsigned int timeout = qp->attr.timeout & TIMER_CODE_MASK;
+	struct requester *requester = &qp->requester;
+	uint32_t oldest = requester->oldest.psn;
 
-	if (qp_is_reliable(qp) && timeout && !timer_is_running(&qp->requester.timer))
-		timer_start(&qp->requester.timer, ACK_TIMEOUT_UNIT << timeout);
+	if (!requester_timeout(qp) || requester->paused || qp->attr.qp_state == IBV_QPS_ERR ||
+	    psn_distance(oldest, psn) > psn_distance(oldest, requester->next.psn))
+		return;
+	if (!timer_is_running(&requester->timer) ||
+	    !requester_awaits(requester, requester->lost_psn)) {
+		requester->lost_psn = psn;
+		start_timing(qp);
+	} else if (psn_distance(oldest, psn) > psn_distance(oldest, requester->lost_psn)) {
+		requester->lost_psn = psn;
+	}
+}
+
+void requester_note_last_lost(struct engine_qp *qp)
+{
+	requester_note_loss(qp, psn_add(qp->requester.next.psn, PSN_MASK));
 }
 
 void requester_lose_peer(struct engine_qp *qp, struct peer peer)
 {
-	const struct requester *requester = &qp->requester;
+	const struct route *route = &qp->requester.route;
 
-	if (requester->route.peer.slot == peer.slot &&
-	    requester->route.peer.generation == peer.generation &&
-	    requester->oldest.psn != requester->next.psn && qp->attr.qp_state != IBV_QPS_ERR)
-		requester_note_loss(qp);
-}
-
-void requester_handle_sequence_nak(struct engine_qp *qp)
-{
-	retry(qp, STAT_PACKET_SEQ_ERR);
+	if (route->peer.slot == peer.slot && route->peer.generation == peer.generation)
+		requester_note_last_lost(qp);
 }
 
 void requester_handle_rnr_nak(struct engine_qp *qp, unsigned int timer_code)

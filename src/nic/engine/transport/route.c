@@ -52,14 +52,15 @@ struct route route_find_cached(const union ibv_gid *gid, uint32_t qp_number)
 	return entry->route;
 }
 
-static bool carries_traffic(unsigned int device)
+bool device_carries_traffic(unsigned int device)
 {
 	return fabric->devices[device].link_up && !fabric->devices[device].removed;
 }
 
 struct wire *route_wire(unsigned int from_device, const struct route *route)
 {
-	if (unlikely(!carries_traffic(from_device) || !carries_traffic(route->device)))
+	if (unlikely(!device_carries_traffic(from_device) ||
+		     !device_carries_traffic(route->device)))
 		return NULL;
 	return wire_to(route->peer);
 }

@@ -28,12 +28,15 @@ struct requester {
 	struct route route;
 	bool datagram_left; /* the oldest request has been sent, but not completed */
 
-	uint8_t attempt; /* rises whenever what was sent is abandoned */
+	uint8_t attempt;   /* rises whenever what was sent is abandoned */
+	uint8_t abandoned; /* how many earlier attempts may still be answered */
 	uint8_t retries_left, rnr_retries_left;
 	unsigned int reads_due;	  /* read and atomic requests that await their data */
 	unsigned int answers_due; /* the same in parts: a long read is asked for in several */
 	bool paused;		  /* the timer ends a wait for the receiver, not for an answer */
 	struct timer timer;
+	uint32_t lost_psn;  /* the last packet that the timer runs for */
+	uint32_t timed_psn; /* the oldest one when it was started */
 };
 
 struct atomic_result {

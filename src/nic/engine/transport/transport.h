@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "nic/engine/fault/fault.h"
 #include "nic/engine/qp.h"
 #include "nic/engine/transport/multicast.h"
 
@@ -35,7 +36,7 @@ static inline uint32_t packets_for(uint32_t length, enum ibv_mtu mtu)
 
 static inline bool qp_is_reliable(const struct engine_qp *qp)
 {
-	return qp->type != IBV_QPT_UC && qp->type != IBV_QPT_UD;
+	return qp->type != IBV_QPT_UC && qp->type != IBV_QPT_UD && qp->type != IBV_QPT_RAW_PACKET;
 }
 
 static inline bool work_awaits_data(const struct work_request *work)
@@ -44,7 +45,20 @@ static inline bool work_awaits_data(const struct work_request *work)
 	       work->opcode == WORK_FETCH_ADD;
 }
 
+/* An ACK gives the PSN after what it covers; any other answer, the first PSN that it is about. */
+static inline uint32_t answered_psn(const struct message *answer)
+{
+	return answer->type == MESSAGE_ACK ? psn_add(answer->psn, PSN_MASK) : answer->psn;
+}
+
+static inline bool requester_awaits(const struct requester *requester, uint32_t psn)
+{
+	return psn_distance(requester->oldest.psn, psn) <
+	       psn_distance(requester->oldest.psn, requester->next.psn);
+}
+
 /* route.c */
+bool device_carries_traffic(unsigned int device);
 struct route route_find(const union ibv_gid *gid, uint32_t qp_number);
 /* The same for a sender with many destinations. */
 struct route route_find_cached(const union ibv_gid *gid, uint32_t qp_number);
@@ -65,15 +79,20 @@ bool requester_has_begun(const struct engine_qp *qp);
 
 /* answers.c */
 void requester_receive(const struct message *message);
+void requester_take_answer(struct engine_qp *qp, const struct message *message);
 
 /* retry.c */
 void requester_init(struct engine_qp *qp);
 void requester_reset(struct engine_qp *qp);
 void requester_refill_retries(struct engine_qp *qp);
-/* Something that was sent will get no answer. */
-void requester_note_loss(struct engine_qp *qp);
+/* In nanoseconds; 0 if it waits for ever. */
+uint64_t requester_timeout(const struct engine_qp *qp);
+/* That packet will get no answer of its own, or none in time. */
+void requester_note_loss(struct engine_qp *qp, uint32_t psn);
+void requester_note_last_lost(struct engine_qp *qp);
 void requester_lose_peer(struct engine_qp *qp, struct peer peer);
-void requester_handle_sequence_nak(struct engine_qp *qp);
+/* Goes back to the oldest request, if it has a retry left. */
+void requester_retry(struct engine_qp *qp, enum stat_id cause);
 void requester_handle_rnr_nak(struct engine_qp *qp, unsigned int timer_code);
 void requester_fail_oldest(struct engine_qp *qp, enum ibv_wc_status status);
 
@@ -84,6 +103,7 @@ bool responder_receive(struct wire *wire, const struct message *message);
 enum verdict {
 	VERDICT_DONE,
 	VERDICT_LATER,
+	VERDICT_LOST,
 	VERDICT_NOT_READY,
 	VERDICT_INVALID,
 	VERDICT_ACCESS_DENIED,
@@ -97,6 +117,7 @@ struct exchange {
 	const struct message *request;
 	struct message *answer;
 	uint32_t size; /* of the part: sent, or asked for */
+	bool is_duplicate;
 	struct receive_queue *queue;
 	struct accessor who;
 	enum ibv_wc_status receive_status; /* for the receive request, if one is held */

@@ -1,0 +1,308 @@
+/* The control header: setting, clearing and listing faults. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "nic/control.h"
+#include "nic/fabric/attach.h"
+#include "nic/fabric/folder.h"
+#include "nic/fabric/layout.h"
+#include "nic/fabric/records.h"
+#include "nic/fabric/run.h"
+
+static pid_t owner_of(const struct resource *resource)
+{
+	return member_in_slot(resource->owner)->pid;
+}
+
+/* An unused fabric starts afresh, and would forget the fault. */
+static int check_in_use(void)
+{
+	for (struct member *member = member_next(NULL); member; member = member_next(member)) {
+		if (member != member_self)
+			return 0;
+	}
+	return fabric_fail(ESRCH,
+			   "no program is using the fabric %s\n"
+			   "Name its fabric with --fabric, or start it with `rtally run --fault`.",
+			   fabric_folder());
+}
+
+static int check_process(const struct fault *fault)
+{
+	for (struct member *member = member_next(NULL); member; member = member_next(member)) {
+		if (!member->follows_faults || (uint32_t)member->pid != fault->pid)
+			continue;
+		for (const struct resource *context =
+			     fabric_at(member->resources[RESOURCE_CONTEXT]);
+		     context; context = fabric_at(context->owned.next)) {
+			if (device_by_index(context->device) &&
+			    fault_aims_at(fault->device, context->device))
+				return 0;
+		}
+	}
+	return fabric_fail(ESRCH, "process %u has no %s open in the fabric %s", fault->pid,
+			   fault->device == FAULT_ANY ? "device" : nic_device_name(fault->device),
+			   fabric_folder());
+}
+
+/* The fault is narrowed to the resource's device and owner, unless it names others. */
+static int narrow_to(struct fault *fault, const struct resource *resource, const char *what)
+{
+	if (!fault_aims_at(fault->device, resource->device))
+		return fabric_fail(ENOENT, "%s %u is on %s, not on %s", what, resource->id,
+				   nic_device_name(resource->device),
+				   nic_device_name(fault->device));
+	if (!fault_aims_at(fault->pid, owner_of(resource)))
+		return fabric_fail(ENOENT, "%s %u belongs to process %d, not to %u", what,
+				   resource->id, owner_of(resource), fault->pid);
+	fault->device = resource->device;
+	fault->pid = owner_of(resource);
+	return 0;
+}
+
+static int check_qp(struct fault *fault)
+{
+	unsigned int device = fault->qp / QP_NUMBERS_PER_DEVICE;
+	const struct qp_record *qp =
+		device_by_index(device) ? resource_find(RESOURCE_QP, device, fault->qp) : NULL;
+
+	if (!qp)
+		return fabric_fail(ENOENT, "there is no QP %u; `rdma resource show qp` lists them",
+				   fault->qp);
+	if (!fault_suits_qp(fault, qp->type))
+		return fabric_fail(EINVAL,
+				   "this fault cannot apply to QP %u: its transport has no such "
+				   "messages",
+				   fault->qp);
+	return narrow_to(fault, &qp->resource, "QP");
+}
+
+static int choose_device(struct fault *fault)
+{
+	if (fault->device != FAULT_ANY)
+		return 0;
+	if (fabric->device_count > 1)
+		return fabric_fail(EINVAL, "the fabric has %u devices; name one with --device",
+				   fabric->device_count);
+	return nic_find_device(NULL, &fault->device);
+}
+
+static int check_region(struct fault *fault)
+{
+	int error = choose_device(fault);
+	const struct mr_record *mr;
+
+	if (error)
+		return error;
+	mr = resource_find(RESOURCE_MR, fault->device, fault->region);
+	if (!mr)
+		return fabric_fail(ENOENT, "%s has no region %u; `rtally stat mr` lists them",
+				   nic_device_name(fault->device), fault->region);
+	if (mr->paging == MR_PINNED)
+		return fabric_fail(EINVAL,
+				   "region %u is pinned; only an on-demand region loses pages",
+				   fault->region);
+	return narrow_to(fault, &mr->resource, "region");
+}
+
+static int check_aim(struct fault *fault, uint32_t run)
+{
+	int error = run == NO_RUN ? check_in_use() : 0;
+
+	if (!error && fault->qp != FAULT_ANY)
+		error = check_qp(fault);
+	if (!error && fault->region != FAULT_ANY)
+		error = check_region(fault);
+	if (!error && fault->pid != FAULT_ANY)
+		error = check_process(fault);
+	if (!error && fault_is_immediate(fault) && fault_takes_device(fault->kind))
+		error = choose_device(fault);
+	if (!error && fault->kind == FAULT_READ_ERROR && fabric->profile == PROFILE_NO_COUNTERS)
+		error = fabric_fail(EINVAL, "the profile %s has no counters to read",
+				    nic_profile());
+	return error;
+}
+
+static int take_device(struct fault_record *record)
+{
+	unsigned int device = record->fault.device;
+
+	if (!fault_take_device(record, device)) {
+		fault_end(record);
+		return fabric_fail(EALREADY, "the link of %s is down already",
+				   nic_device_name(device));
+	}
+	record->fired = 1;
+	stats_note(device, STAT_FAULTS_FIRED);
+	return 0;
+}
+
+static struct nic_fault describe(const struct fault_record *record)
+{
+	return (struct nic_fault){ record->id, record->run, record->fault, record->fired,
+				   record->ending };
+}
+
+static int add(struct fault fault, uint32_t run, struct nic_fault *result)
+{
+	int error = check_aim(&fault, run);
+	struct fault_record *record;
+
+	if (error)
+		return error;
+	record = fault_add(&fault, run);
+	if (!record)
+		return fabric_fail(ENOSPC,
+				   "the fabric has its limit of %u faults; `rtally fault clear` "
+				   "removes them",
+				   MAX_FAULTS);
+	if (fault_is_immediate(&fault) && fault_takes_device(fault.kind))
+		error = take_device(record);
+	*result = describe(record);
+	return error;
+}
+
+static int await(uint32_t pid)
+{
+	pid_t stopped = faults_await(pid);
+
+	if (!stopped)
+		return 0;
+	return fabric_fail(ETIMEDOUT,
+			   "process %d is stopped; the change reaches it only when it continues",
+			   stopped);
+}
+
+static int conclude_momentary(struct nic_fault *result)
+{
+	struct fault_record *record;
+
+	fabric_lock();
+	record = fault_find(result->id);
+	if (record) {
+		result->fired = record->fired;
+		fault_end(record);
+	}
+	fabric_unlock();
+	if (result->fired)
+		return 0;
+	if (result->fault.kind == FAULT_INVALIDATE)
+		return fabric_fail(ENOENT, "there is no on-demand region to invalidate");
+	return fabric_fail(ENOENT,
+			   "found no QP to fail; those in RESET or ERR, and RSS QPs, do not count");
+}
+
+int nic_set_fault(const struct fault *fault, uint32_t run, struct nic_fault *result)
+{
+	int error;
+
+	fabric_lock();
+	member_reap_dead();
+	error = add(*fault, run, result);
+	fabric_unlock();
+	/* A run has no processes yet. */
+	if (error || (run != NO_RUN && !result->fired))
+		return error;
+	error = await(result->fault.pid);
+	return !error && fault_is_momentary(fault) ? conclude_momentary(result) : error;
+}
+
+static int clear(struct fault_record *record)
+{
+	const struct resource *context;
+	unsigned int device;
+
+	fault_end(record);
+	if (!record->id)
+		return 0;
+	device = __builtin_ctz(record->devices);
+	context = resource_from(RESOURCE_CONTEXT, device, 0);
+	return fabric_fail(EBUSY, "%s comes back only when process %d has closed it",
+			   nic_device_name(device), owner_of(context));
+}
+
+int nic_clear_fault(uint32_t id)
+{
+	uint32_t pid = FAULT_ANY;
+	int error = 0;
+
+	fabric_lock();
+	member_reap_dead();
+	if (id && !fault_find(id))
+		error = fabric_fail(ENOENT, "there is no fault %u; `rtally fault list` lists them",
+				    id);
+	for (unsigned int i = 0; i < MAX_FAULTS; i++) {
+		struct fault_record *record = &fabric->faults.records[i];
+
+		if (!record->id || (id && record->id != id))
+			continue;
+		if (id && !record->devices)
+			pid = record->fault.pid;
+		if (clear(record))
+			error = EBUSY;
+		fabric_commit();
+	}
+	fabric_unlock();
+	if (error == EBUSY)
+		faults_await(pid);
+	return error ? error : await(pid);
+}
+
+static int restore_link(struct fault_record *record, unsigned int device)
+{
+	/* One that messages set off stays, for the QPs that have not got that far. */
+	if (fault_is_immediate(&record->fault))
+		fault_end(record);
+	else
+		fault_return_device(record, device);
+	if (fabric->devices[device].link_up)
+		return 0;
+	return fabric_fail(ENETDOWN, "the link of %s stays down until `ip link set %s up`",
+			   nic_device_name(device), fabric->devices[device].netdev);
+}
+
+int nic_restore_link(uint32_t device)
+{
+	bool found = false;
+	int error = 0;
+
+	fabric_lock();
+	for (unsigned int i = 0; i < MAX_FAULTS; i++) {
+		struct fault_record *record = &fabric->faults.records[i];
+		uint32_t held =
+			record->id && record->fault.kind == FAULT_LINK_DOWN ? record->devices : 0;
+
+		for (; held; held &= held - 1) {
+			if (!fault_aims_at(device, __builtin_ctz(held)))
+				continue;
+			found = true;
+			if (restore_link(record, __builtin_ctz(held)))
+				error = ENETDOWN;
+		}
+	}
+	fabric_unlock();
+	if (!found)
+		return fabric_fail(EALREADY, "no fault holds the link of %s down",
+				   device == FAULT_ANY ? "any device" : nic_device_name(device));
+	return error ? error : await(FAULT_ANY);
+}
+
+static int by_id(const void *first, const void *second)
+{
+	const struct nic_fault *a = first, *b = second;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+void nic_list_faults(struct nic_fault_list *list)
+{
+	list->count = 0;
+	fabric_lock();
+	member_reap_dead();
+	for (unsigned int i = 0; i < MAX_FAULTS; i++) {
+		if (fabric->faults.records[i].id)
+			list->faults[list->count++] = describe(&fabric->faults.records[i]);
+	}
+	fabric_unlock();
+	qsort(list->faults, list->count, sizeof(*list->faults), by_id);
+}

@@ -1,0 +1,79 @@
+/* What an incident does to the QPs, regions and devices of this process. */
+#include "nic/engine/fault/state.h"
+#include "nic/engine/memory/paging.h"
+#include "nic/fabric/layout.h"
+
+static void fail_qp(const struct fault_record *record, struct engine_qp *qp)
+{
+	if (qp->attr.qp_state == IBV_QPS_RESET || qp->attr.qp_state == IBV_QPS_ERR)
+		return;
+	fault_count(record->id, qp->device, 1);
+	qp_fail_fatally(qp);
+}
+
+/* The key of this process's first region from `*id` on that the aims fit; or 0. */
+static uint32_t next_key(unsigned int device, uint32_t *id, uint32_t region, uint32_t domain)
+{
+	const struct mr_record *mr;
+	uint32_t key = 0;
+
+	fabric_lock();
+	while (!key && (mr = resource_from(RESOURCE_MR, device, *id)) &&
+	       fault_aims_at(region, mr->resource.id)) {
+		*id = mr->resource.id + 1;
+		if (mr->resource.owner == member_self->slot && fault_aims_at(domain, mr->pd_id))
+			key = mr->key;
+	}
+	fabric_unlock();
+	return key;
+}
+
+static void invalidate(const struct fault_record *record, unsigned int device, uint32_t domain)
+{
+	uint32_t region = record->fault.region, id = region == FAULT_ANY ? 0 : region, key;
+	uint64_t count = 0;
+
+	while ((key = next_key(device, &id, region, domain)))
+		count += paging_invalidate(key) == 0;
+	fault_count(record->id, device, count);
+}
+
+static void take_device(const struct fault_record *copy, unsigned int device)
+{
+	struct fault_record *record;
+
+	fabric_lock();
+	record = fault_find(copy->id);
+	if (record && !record->ending && fault_take_device(record, device))
+		fault_count(copy->id, device, 1);
+	fabric_unlock();
+}
+
+void incident_strike(const struct fault_record *record, struct engine_qp *qp)
+{
+	if (record->fault.kind == FAULT_QP_ERROR)
+		fail_qp(record, qp);
+	else if (record->fault.kind == FAULT_INVALIDATE)
+		invalidate(record, qp->device,
+			   qp->type == IBV_QPT_XRC_RECV ? FAULT_ANY : qp->domain);
+	else
+		take_device(record, qp->device);
+}
+
+void incident_strike_all(const struct fault_record *record)
+{
+	const struct fault *fault = &record->fault;
+
+	if (fault->kind == FAULT_INVALIDATE && fault->qp == FAULT_ANY) {
+		for (unsigned int device = 0; device < fabric->device_count; device++) {
+			if (device_by_index(device) && fault_aims_at(fault->device, device))
+				invalidate(record, device, FAULT_ANY);
+		}
+		return;
+	}
+	for (struct engine_qp *qp = qp_next(NULL); qp; qp = qp_next(qp)) {
+		if (fault_aims_at(fault->device, qp->device) &&
+		    fault_aims_at(fault->qp, qp->number))
+			incident_strike(record, qp);
+	}
+}

@@ -1,0 +1,192 @@
+#include "nic/fabric/fault.h"
+
+#include <infiniband/verbs.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "nic/fabric/layout.h"
+#include "nic/util/futex.h"
+
+#define CHECK_INTERVAL (20 * MILLISECOND)
+/* A tracer stops a process all the time, but not for long. */
+#define CHECKS_UNTIL_STOPPED 25
+#define CHECKS_UNTIL_STUCK 1000
+
+static void announce(void)
+{
+	FABRIC_SET(fabric->faults.version, fabric->faults.version + 1);
+	for (struct member *member = member_next(NULL); member; member = member_next(member)) {
+		if (member->follows_faults)
+			member_wake(member, true);
+	}
+}
+
+struct fault_record *fault_find(uint32_t id)
+{
+	for (unsigned int i = 0; i < MAX_FAULTS; i++) {
+		if (fabric->faults.records[i].id == id)
+			return &fabric->faults.records[i];
+	}
+	return NULL;
+}
+
+struct fault_record *fault_add(const struct fault *fault, uint32_t run)
+{
+	struct fault_record *record = fault_find(0);
+
+	if (!record)
+		return NULL;
+	FABRIC_SET(fabric->faults.last_id, fabric->faults.last_id + 1);
+	fabric_save(record, sizeof(*record));
+	*record = (struct fault_record){ fabric->faults.last_id, run, *fault, 0, 0, false };
+	announce();
+	return record;
+}
+
+static struct fault_record *holder_of(unsigned int device, enum fault_kind kind)
+{
+	for (unsigned int i = 0; i < MAX_FAULTS; i++) {
+		struct fault_record *record = &fabric->faults.records[i];
+
+		if (record->id && record->fault.kind == kind && (record->devices & 1u << device))
+			return record;
+	}
+	return NULL;
+}
+
+void faults_review_link(unsigned int index)
+{
+	struct fabric_device *device = &fabric->devices[index];
+	bool up = !(device->toggled_flags & IFF_UP) && !holder_of(index, FAULT_LINK_DOWN);
+
+	if (up == device->link_up)
+		return;
+	FABRIC_SET(device->link_up, up);
+	FABRIC_SET(device->link_changes, device->link_changes + 1);
+	if (!up)
+		stats_note(index, STAT_LINK_DOWNED);
+	announce();
+}
+
+static void set_held(struct fault_record *record, unsigned int device, bool held)
+{
+	FABRIC_SET(record->devices, (record->devices & ~(1u << device)) | held << device);
+	if (record->fault.kind == FAULT_LINK_DOWN) {
+		faults_review_link(device);
+		return;
+	}
+	FABRIC_SET(fabric->devices[device].removed, held);
+	announce();
+}
+
+bool fault_take_device(struct fault_record *record, unsigned int index)
+{
+	const struct fabric_device *device = device_by_index(index);
+
+	if (!device || (record->fault.kind == FAULT_LINK_DOWN && !device->link_up))
+		return false;
+	set_held(record, index, true);
+	return true;
+}
+
+void fault_return_device(struct fault_record *record, unsigned int device)
+{
+	set_held(record, device, false);
+	if (record->ending && !record->devices)
+		FABRIC_SET(record->id, 0);
+}
+
+/* A context that has lost its device must never get it back. */
+void fault_end(struct fault_record *record)
+{
+	FABRIC_SET(record->ending, true);
+	if (!record->devices)
+		FABRIC_SET(record->id, 0);
+	for (uint32_t left = record->devices; left; left &= left - 1) {
+		unsigned int device = __builtin_ctz(left);
+
+		if (record->fault.kind != FAULT_REMOVE || !resource_count(RESOURCE_CONTEXT, device))
+			fault_return_device(record, device);
+	}
+	announce();
+}
+
+void faults_end_run(uint32_t run)
+{
+	for (unsigned int i = 0; i < MAX_FAULTS; i++) {
+		struct fault_record *record = &fabric->faults.records[i];
+
+		if (record->id && record->run == run)
+			fault_end(record);
+	}
+}
+
+void faults_release_context(struct resource *context)
+{
+	struct fault_record *record = holder_of(context->device, FAULT_REMOVE);
+
+	if (record && record->ending && resource_count(RESOURCE_CONTEXT, context->device) == 1)
+		fault_return_device(record, context->device);
+}
+
+bool fault_suits_qp(const struct fault *fault, unsigned int type)
+{
+	bool answers = type == IBV_QPT_RC || type == IBV_QPT_XRC_RECV;
+
+	if (fault_is_immediate(fault))
+		return true;
+	if (fault->site == FAULT_ON_SENT)
+		return type != IBV_QPT_XRC_RECV;
+	if (fault->site == FAULT_ON_RECEIVED && fault->kind != FAULT_RNR)
+		return answers || type == IBV_QPT_UC;
+	return answers && fault->site != FAULT_ON_COUNTERS;
+}
+
+static bool is_stopped(pid_t pid)
+{
+	char path[32], status[64] = "";
+	const char *after_name;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = sys_open(path, O_RDONLY, 0);
+	if (fd < 0)
+		return false;
+	sys_read(fd, status, sizeof(status) - 1);
+	sys_close(fd);
+	after_name = strrchr(status, ')');
+	return after_name && (!strncmp(after_name, ") T", 3) || !strncmp(after_name, ") t", 3));
+}
+
+static bool await_member(struct member *member, uint32_t version)
+{
+	for (unsigned int checks = 0; checks < CHECKS_UNTIL_STUCK; checks++) {
+		uint32_t seen = member->faults_seen;
+
+		if ((int32_t)(seen - version) >= 0 || !member->follows_faults ||
+		    !member_is_alive(member))
+			return true;
+		if (checks >= CHECKS_UNTIL_STOPPED && is_stopped(member->pid))
+			break;
+		futex_wait(&member->faults_seen, seen, CHECK_INTERVAL);
+	}
+	return false;
+}
+
+pid_t faults_await(uint32_t pid)
+{
+	uint32_t version = fabric->faults.version;
+	struct member *member = NULL;
+	pid_t stopped = 0;
+
+	for (;;) {
+		fabric_lock();
+		member = member_next(member);
+		fabric_unlock();
+		if (!member)
+			return stopped;
+		if (fault_aims_at(pid, member->pid) && !await_member(member, version))
+			stopped = member->pid;
+	}
+}

@@ -12,7 +12,7 @@ expect_listing() {
 	rtally run --profile "$1" -- ibv_rc_pingpong -o -P -s $size >server.out 2>&1 &
 	wait_until "the server has prefetched its buffer" is_listening 18515
 	expect_status 0 rtally run --profile "$1" -- rdma stat show mr
-	expect_match "$1" "^dev mlx5_0 mrn [0-9]+ $2 ?\$" "$out"
+	expect_match "$1" "^dev mlx5_0 mrn [0-9]+ $2 ?\$" "$(unfolded "$out")"
 	kill $!
 	wait $! || :
 }

@@ -11,7 +11,7 @@ rdma=(rtally run --devices 2 -- rdma)
 # expect_text REGEX ARGUMENT...
 expect_text() {
 	expect_status 0 "${rdma[@]}" "${@:2}"
-	expect_match "rdma ${*:2}" "$1" "$out"
+	expect_match "rdma ${*:2}" "$1" "$(unfolded "$out")"
 }
 
 # expect_json EXPECTED FILTER ARGUMENT...

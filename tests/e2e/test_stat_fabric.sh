@@ -88,7 +88,7 @@ expect_equal "rules of one name, and a repeated one" 2 \
 expect_json "another process's flow" "[[\"mlx5_1\",$exporter,\"rtally\",\"copy\",2,84]]" \
 	'.flows | map(select(.rule == "udp4 dst-port 53") | [.device, .pid, .owner, .action, .packets, .bytes])' \
 	flow -d mlx5_1 --pid "$exporter"
-expect_json "a flow's rate" '[0]' '.flows | map(.packets_per_second) | unique' flow --interval 10ms -c 1
+expect_json "a flow's rate" '[0]' '.flows | map(.packets_per_second + 0) | unique' flow --interval 10ms -c 1
 
 order_ok odd-name
 expect_status 0 rtally stat mr

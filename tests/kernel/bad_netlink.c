@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "lib/stats/nldev.h"
+#include "nic/abi/nldev/uapi.h"
 
 #define THE_DEVICE UINT32_MAX /* stands for its index */
 #define NOTHING 999999

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <libmnl/libmnl.h>
-#include <rdma/rdma_netlink.h>
 
+#include "nic/abi/nldev/uapi.h"
 #include "verbs/fixture.h"
 
 #define ATTR(name) RDMA_NLDEV_ATTR_##name

@@ -134,14 +134,17 @@ struct page_counts page_counts(void)
 	FILE *listing = popen("rdma stat show mr", "r");
 	struct page_counts counts;
 	bool found = false;
-	char line[256];
+	char word[64];
 
 	assert_non_null(listing);
-	while (fgets(line, sizeof(line), listing)) {
-		found |= sscanf(line,
-				"dev %*s mrn %*u page_faults %" SCNu64
-				" page_invalidations %" SCNu64 " page_prefetch %" SCNu64,
-				&counts.faults, &counts.invalidations, &counts.prefetch) == 3;
+	/* By words, since versions of rdma(8) break their lines differently. */
+	while (fscanf(listing, "%63s", word) == 1) {
+		if (strcmp(word, "page_faults") == 0)
+			found |= fscanf(listing,
+					"%" SCNu64 " page_invalidations %" SCNu64
+					" page_prefetch %" SCNu64,
+					&counts.faults, &counts.invalidations,
+					&counts.prefetch) == 3;
 	}
 	assert_int_equal(pclose(listing), 0);
 	assert_true(found);

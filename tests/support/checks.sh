@@ -39,6 +39,11 @@ wait_until() {
 	done
 }
 
+# unfolded TEXT: newer versions of rdma(8) give each of a driver's attributes an indented line.
+unfolded() {
+	echo "${1//$'\n'    /}"
+}
+
 is_listening() {
 	[[ -n $(ss -Hltn "sport = :$1") ]]
 }

@@ -1,9 +1,8 @@
 /* A request to the nldev client of NETLINK_RDMA, checked and taken apart. */
 #pragma once
 
-#include <rdma/rdma_netlink.h>
-
 #include "nic/abi/nldev/reply.h"
+#include "nic/abi/nldev/uapi.h"
 #include "nic/fabric/device.h"
 
 struct nldev_request {

@@ -114,8 +114,7 @@ int hash_tree_insert(struct hash_tree *tree, const struct rule *rule)
 		link = *next;
 	}
 
-	/* A leaf that is long was not worth cutting, and is not asked again until it has doubled.
-	 */
+	/* A long leaf was not worth cutting, and is not asked again until it has doubled. */
 	if (link_length(link) > SHORT_LEAF && !powerof2(link_length(link) + 1))
 		depth = TREE_MAX_DEPTH;
 

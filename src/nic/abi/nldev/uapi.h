@@ -1,0 +1,14 @@
+/* The kernel's RDMA netlink header, brought up to Linux 5.16 where it is older (Ubuntu 22.04). */
+#pragma once
+
+#include <linux/version.h>
+#include <rdma/rdma_netlink.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(5, 16, 0)
+#define RDMA_NLDEV_CMD_STAT_GET_STATUS 24
+#define RDMA_NLDEV_NUM_OPS 25
+
+#define RDMA_NLDEV_ATTR_STAT_HWCOUNTER_INDEX 94
+#define RDMA_NLDEV_ATTR_STAT_HWCOUNTER_DYNAMIC 95
+#define RDMA_NLDEV_ATTR_MAX 96
+#endif

@@ -114,7 +114,7 @@ WRAPPER FILE *freopen(const char *path, const char *mode, FILE *stream)
 	fd = open_for_stream(&target, mode);
 	if (fd < 0)
 		return NULL;
-	snprintf(real_path, sizeof(real_path), "/proc/self/fd/%d", fd);
+	snprintf(real_path, sizeof(real_path), "/proc/thread-self/fd/%d", fd);
 	stream = NEXT(freopen)(real_path, mode, stream);
 	if (stream)
 		descriptor_duplicated(fd, fileno(stream));

@@ -89,13 +89,21 @@ static void remote_keys_ranges_and_rights_are_checked(void **state)
 	}
 }
 
+static uint64_t requests_received(void)
+{
+	return port_counter(1, "rx_write_requests") + port_counter(1, "rx_read_requests") +
+	       port_counter(1, "rx_atomic_requests");
+}
+
 static void expect_invalid_request(enum ibv_wr_opcode opcode, uint32_t length)
 {
 	uint64_t before = port_counter(0, "req_remote_invalid_request");
+	uint64_t received = requests_received();
 
 	transfer(&a, &contact, opcode, length, IBV_WC_REM_INV_REQ_ERR);
 	expect_event(b.context, IBV_EVENT_QP_REQ_ERR);
 	assert_int_equal(port_counter(0, "req_remote_invalid_request") - before, 1);
+	assert_int_equal(requests_received() - received, 1);
 	expect_both_failed_and_close();
 }
 
@@ -122,6 +130,43 @@ static void invalid_requests_are_refused(void **state)
 	open_rc(differ_in_mtu);
 	transfer(&a, &contact, IBV_WR_RDMA_WRITE, 512, IBV_WC_SUCCESS);
 	expect_invalid_request(IBV_WR_RDMA_WRITE, 513);
+}
+
+static void restart(const struct endpoint *endpoint, struct ibv_qp_attr attr)
+{
+	impatient(&attr);
+	qp_move(endpoint->qp, IBV_QPS_RESET);
+	qp_start(endpoint->qp, attr);
+}
+
+static void a_responder_that_answers_to_the_wrong_port_causes_a_timeout(void **state)
+{
+	open_rc(impatient);
+	restart(&b, connection_to(&b.gid, a.qp->qp_num));
+	transfer(&a, &contact, IBV_WR_RDMA_WRITE, 8, IBV_WC_RETRY_EXC_ERR);
+	pair_close(&a, &b);
+}
+
+static void losing_as_many_packets_as_there_are_numbers_causes_a_timeout(void **state)
+{
+	struct ibv_sge part = { .length = 1u << 30 };
+	struct ibv_qp_attr attr;
+	struct ibv_mr *all;
+
+	open_rc(impatient);
+	attr = connection_to(&b.gid, b.qp->qp_num + 1);
+	attr.path_mtu = IBV_MTU_256;
+	restart(&a, attr);
+	all = ibv_reg_mr(a.pd, NULL, SIZE_MAX, IBV_ACCESS_ON_DEMAND);
+	part.addr = (uintptr_t)a.buffer;
+	part.lkey = all->lkey;
+	qp_move(a.qp, IBV_QPS_SQD);
+	for (int i = 0; i < 4; i++)
+		post_request(a.qp, request_for(IBV_WR_RDMA_WRITE, &part, 1, &contact, 0));
+	qp_move(a.qp, IBV_QPS_RTS);
+	expect_completion(a.cq, IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(ibv_dereg_mr(all), 0);
+	pair_close(&a, &b);
 }
 
 static void a_message_too_long_for_its_buffer_fails_both_sides(void **state)
@@ -348,6 +393,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(remote_keys_ranges_and_rights_are_checked),
 		cmocka_unit_test(invalid_requests_are_refused),
+		cmocka_unit_test(a_responder_that_answers_to_the_wrong_port_causes_a_timeout),
+		cmocka_unit_test(losing_as_many_packets_as_there_are_numbers_causes_a_timeout),
 		cmocka_unit_test(a_message_too_long_for_its_buffer_fails_both_sides),
 		cmocka_unit_test(a_bad_receive_key_fails_both_sides),
 		cmocka_unit_test(a_local_error_comes_in_order_and_flushes_the_rest),

@@ -171,6 +171,22 @@ static unsigned int rights_granted(const struct engine_qp *qp)
 	       (qp->attr.max_dest_rd_atomic ? ~0u : IBV_ACCESS_REMOTE_WRITE);
 }
 
+/* It was received all the same. */
+static enum verdict turn_away(const struct exchange *exchange)
+{
+	static const enum stat_id counters[] = {
+		[MESSAGE_WRITE] = STAT_RX_WRITE_REQUESTS,
+		[MESSAGE_READ] = STAT_RX_READ_REQUESTS,
+		[MESSAGE_COMPARE_SWAP] = STAT_RX_ATOMIC_REQUESTS,
+		[MESSAGE_FETCH_ADD] = STAT_RX_ATOMIC_REQUESTS,
+	};
+	const struct message *request = exchange->request;
+
+	if (request->type != MESSAGE_SEND && request->offset == 0)
+		qp_count(exchange->qp, counters[request->type], 1);
+	return VERDICT_INVALID;
+}
+
 /* Whether the request is one that this QP takes at all. Finds whose memory it is about. */
 static bool admit(struct exchange *exchange)
 {
@@ -209,7 +225,7 @@ static enum verdict execute_despite_faults(struct exchange *exchange)
 enum verdict execute_request(struct exchange *exchange)
 {
 	if (unlikely(!admit(exchange)))
-		return VERDICT_INVALID;
+		return turn_away(exchange);
 	if (unlikely(exchange->qp->faults))
 		return execute_despite_faults(exchange);
 	return operations[exchange->request->type].execute(exchange);

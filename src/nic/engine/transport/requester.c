@@ -6,6 +6,8 @@
 
 /* What one call may send, so that neither a post call nor the other QPs wait long. */
 #define BYTES_PER_CALL (512 * 1024)
+/* With more packets unanswered, their numbers could go all the way round. */
+#define LARGEST_WINDOW (1u << 23)
 
 enum step {
 	STEP_TAKEN,
@@ -147,6 +149,9 @@ static enum step send_into_void(struct engine_qp *qp, const struct work_request 
 	uint32_t rest = work->buffers.length - qp->requester.next.offset;
 	struct message message;
 
+	if (qp_is_reliable(qp) &&
+	    psn_distance(qp->requester.oldest.psn, qp->requester.next.psn) >= LARGEST_WINDOW)
+		return STEP_WAIT;
 	if (!work_awaits_data(work) && !buffers_permit(&who, &work->buffers, 0))
 		return complete_locally(qp, work, IBV_WC_LOC_PROT_ERR);
 	write_header(qp, work, &message);

@@ -1,5 +1,6 @@
 /* The receiving side of a connected QP: keeps requests in sequence, and answers them. */
 #include "nic/engine/transport/transport.h"
+#include "nic/fabric/device.h"
 
 #define DUPLICATE_WINDOW (1u << 23)
 
@@ -201,13 +202,25 @@ static void serve_out_of_sequence(struct exchange *exchange)
 	}
 }
 
+/* A reliable QP's answers go to its own destination, so nobody else can talk to it. */
+static bool is_destination(const struct engine_qp *qp, uint32_t qp_number)
+{
+	const struct fabric_device *device;
+
+	if (qp_number != qp->attr.dest_qp_num)
+		return false;
+	if (likely(qp->responder.heard))
+		return true;
+	device = device_by_gid(&qp->attr.ah_attr.grh.dgid);
+	return device && device->index == qp_number / QP_NUMBERS_PER_DEVICE;
+}
+
 static bool is_for(const struct engine_qp *qp, const struct message *request)
 {
 	enum ibv_qp_type sender = qp->type == IBV_QPT_XRC_RECV ? IBV_QPT_XRC_SEND : qp->type;
 
-	/* A reliable QP's answers go to its own destination, so nobody else can talk to it. */
 	return qp_receives(qp) && request->transport == sender && qp->type != IBV_QPT_XRC_SEND &&
-	       (!qp_is_reliable(qp) || request->source_qp == qp->attr.dest_qp_num);
+	       (!qp_is_reliable(qp) || is_destination(qp, request->source_qp));
 }
 
 static bool is_in_sequence(const struct engine_qp *qp, const struct message *request)

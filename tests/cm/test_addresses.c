@@ -1,5 +1,6 @@
 /* Which addresses lead to which device, and who may have a port. */
 #include <arpa/inet.h>
+#include <poll.h>
 
 #include "ids.h"
 
@@ -93,10 +94,13 @@ static bool is_served(struct rdma_cm_id *listener, const char *host)
 {
 	struct rdma_cm_id *client = open_route(RDMA_PS_TCP, host, port_of(listener));
 	struct rdma_conn_param terms = terms_with(NULL, 0);
+	struct pollfd channels[] = { { listener->channel->fd, POLLIN, 0 },
+				     { client->channel->fd, POLLIN, 0 } };
 	bool served;
 
 	assert_int_equal(rdma_connect(client, &terms), 0);
-	served = !has_event(client->channel, 0);
+	assert_int_equal(poll(channels, 2, PATIENCE_MS), 1);
+	served = channels[0].revents;
 	if (served)
 		rdma_destroy_id(
 			expect_event(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST, 0).event.id);

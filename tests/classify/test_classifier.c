@@ -146,6 +146,13 @@ static void crossing_rule(struct model *m, struct listed_rule *rule)
 	set_word(rule, word, any_word(m), htobe32(UINT32_MAX << (32 - length)));
 }
 
+/* Two parts with a mask each, whose rules can match the same key. */
+static void two_masks_rule(struct model *m, struct listed_rule *rule)
+{
+	set_word(rule, 2, below(m, 3), UINT32_MAX);
+	set_word(rule, below(m, 2) ? 0 : 9, any_word(m), UINT32_MAX);
+}
+
 static void mostly_exact_rule(struct model *m, struct listed_rule *rule)
 {
 	if (below(m, 20))
@@ -426,6 +433,7 @@ int main(void)
 		MODEL_TEST(firewall_rule),
 		MODEL_TEST(vlan_rule),
 		MODEL_TEST(crossing_rule),
+		MODEL_TEST(two_masks_rule),
 		MODEL_TEST(mostly_exact_rule),
 		MODEL_TEST(wide_prefix_rule),
 		MODEL_TEST(scattered_rule),

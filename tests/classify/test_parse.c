@@ -278,19 +278,20 @@ static void check_batches_agree(const struct frame *frame, const struct flow_key
 {
 	static struct key_batch batch;
 	static uint64_t random;
-	struct frame frames[KEY_BATCH];
-	unsigned int count = 1 + random_below(&random, KEY_BATCH);
+	struct frame frames[3 * KEY_BATCH];
+	unsigned int given = 1 + random_below(&random, ARRAY_SIZE(frames));
+	unsigned int count = MIN(given, KEY_BATCH);
 	unsigned int place = random_below(&random, count);
 	uint8_t plain[MAX_FRAME];
 	uint32_t plain_size = decode(examples[0].hex, plain);
 	struct flow_key plain_key = expected_key(&examples[0]);
 
-	for (unsigned int i = 0; i < count; i++)
+	for (unsigned int i = 0; i < given; i++)
 		frames[i] = i == place ? *frame : (struct frame){ plain, plain_size, 60, WIRE };
 	for (unsigned int block = 0; block < KEY_BLOCKS; block++) {
 		memset(batch.blocks[0], 0xa5, sizeof(batch.blocks[0]));
 		memset(batch.blocks[block], 0xa5, sizeof(batch.blocks[0]));
-		parse_batch(&batch, frames, count, key_block_words(0) | key_block_words(block));
+		parse_batch(&batch, frames, given, key_block_words(0) | key_block_words(block));
 		for (unsigned int i = 0; i < count; i++) {
 			const struct key_block *blocks =
 				i == place ? key->blocks : plain_key.blocks;

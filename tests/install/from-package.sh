@@ -20,7 +20,7 @@ depends=$(dpkg-deb --field "$package" Depends | tr ',|' '\n' | awk '{ print $1 }
 for library in libmlx5 $(grep -ahoE 'lib[a-z0-9_-]+\.so\.[0-9.]*[0-9]' \
 	/usr/bin/rtally "$(pkg-config --variable=libdir rtally)"/{librtally.so,rtally/*} |
 	grep -v rtally | cut -d. -f1 | sort -u); do
-	owner=$(dpkg-query --search "*/lib/$(cc -print-multiarch)/$library.so.*" |
+	owner=$(dpkg-query --search "*/lib/$(cc -print-multiarch)/$library.so.*[0-9]" |
 		cut -d: -f1 | sort -u)
 	grep -qxF "$depends" <<<"$(names_of "$owner")" ||
 		fail "the package needs $library, and does not depend on $owner"

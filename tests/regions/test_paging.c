@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 
 #include "regions/rig.h"
 
@@ -248,6 +249,24 @@ static void a_sparse_tebibyte_costs_only_what_is_touched(void **state)
 	assert_in_range(peak_kibibytes() - before, 0, 8192);
 }
 
+static void detaching_a_segment_loses_its_pages(void **state)
+{
+	int id = shmget(IPC_PRIVATE, SIZE, 0600);
+	char *memory = shmat(id, NULL, 0);
+	struct ibv_mr *pinned, *mr;
+
+	assert_int_equal(shmctl(id, IPC_RMID, NULL), 0);
+	pinned = must_register(memory, PAGE, ALL_RIGHTS);
+	mr = must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	assert_int_equal(shmdt(memory), 0);
+	expect_counts(PAGES - 1, PAGES, 0);
+	assert_ptr_equal(
+		mmap(memory, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		memory);
+	assert_int_equal(write_to(pinned, memory, PAGE), IBV_WC_REM_ACCESS_ERR);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -260,6 +279,7 @@ int main(void)
 		rig_test(a_mapping_stays_whole_under_a_region),
 		rig_test(new_memory_under_a_region_is_used_and_followed),
 		rig_test(file_mappings_are_followed),
+		rig_test(detaching_a_segment_loses_its_pages),
 		rig_test(free_is_seen_through_userfaultfd),
 		rig_test(advice_maps_pages_and_counts_every_time),
 		rig_test(bad_advice_is_refused_and_counts_nothing),

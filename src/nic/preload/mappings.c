@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 
 #include "nic/preload/call.h"
 #include "nic/preload/next.h"
@@ -67,6 +68,15 @@ WRAPPER int munmap(void *address, size_t size)
 	if (!result)
 		report(range, PAGES_UNMAPPED);
 	mapping_observer->end();
+	return result;
+}
+
+WRAPPER int shmdt(const void *address)
+{
+	int result = NEXT(shmdt)(address);
+
+	if (!result && mapping_observer)
+		mapping_observer->detached((uintptr_t)address);
 	return result;
 }
 

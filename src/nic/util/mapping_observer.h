@@ -14,6 +14,8 @@ struct mapping_observer {
 	/* What the call did. Only between the other two. */
 	void (*lost)(struct range range, enum page_loss loss);
 	void (*end)(void);
+	/* A call has unmapped an unknown number of pages from there on. */
+	void (*detached)(uint64_t start);
 };
 
 /* NULL until the process registers memory. Its functions keep errno. */

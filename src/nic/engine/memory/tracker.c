@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "nic/engine/memory/host.h"
 #include "nic/engine/memory/userfault.h"
 #include "nic/fabric/member.h"
 #include "nic/util/clock.h"
@@ -161,6 +162,27 @@ static void end_call(void)
 	masked_unlock(&call_lock);
 }
 
+static int end_hole(struct range mapping, void *hole)
+{
+	((struct range *)hole)->end = mapping.start;
+	return 1;
+}
+
+/* All up to the next mapping is gone, whichever call took it. */
+static void report_hole(uint64_t start)
+{
+	struct range hole = { start, start };
+	int saved_errno = errno;
+
+	if (region_count)
+		host_visit_mappings((struct range){ start, UINT64_MAX }, end_hole, &hole);
+	errno = saved_errno;
+	if (hole.end <= start || !begin_call(hole, PAGES_UNMAPPED))
+		return;
+	report_loss(hole, PAGES_UNMAPPED);
+	end_call();
+}
+
 void tracker_enter_after_changes(void)
 {
 	tracker_leave();
@@ -208,7 +230,8 @@ static void forget_in_child(void)
 
 static void start_observing(void)
 {
-	static const struct mapping_observer observer = { begin_call, report_loss, end_call };
+	static const struct mapping_observer observer = { begin_call, report_loss, end_call,
+							  report_hole };
 
 	pthread_atfork(NULL, NULL, forget_in_child);
 	mapping_observer = &observer;

@@ -58,6 +58,20 @@ static void a_stopped_process_is_reported_and_catches_up(void **state)
 	at_far(expect_qp_failure, IBV_EVENT_QP_FATAL);
 }
 
+static void a_stopped_peer_costs_no_retries_behind_a_loss(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_1_MS);
+	at_far(post_receives, 2);
+	fault("drop --nth 2 --count 7 -d mlx5_0");
+	assert_int_equal(kill(far_pid, SIGSTOP), 0);
+	assert_int_equal(waitpid(far_pid, NULL, WUNTRACED), far_pid);
+	send_numbers(0, 2);
+	usleep(50000);
+	assert_int_equal(kill(far_pid, SIGCONT), 0);
+	expect_sent(2);
+	assert_int_equal(rise(FAR, "duplicate_request"), 0);
+}
+
 static uint64_t register_on_demand(struct endpoint *endpoint, uint64_t unused)
 {
 	assert_int_equal(ibv_dereg_mr(endpoint->mr), 0);
@@ -229,6 +243,8 @@ int main(void)
 		scene_test(a_qp_fails_at_its_nth_message),
 		scene_test(a_passive_qp_fails_at_its_nth_message),
 		cmocka_unit_test_setup_teardown(a_stopped_process_is_reported_and_catches_up,
+						scene_apart, scene_close),
+		cmocka_unit_test_setup_teardown(a_stopped_peer_costs_no_retries_behind_a_loss,
 						scene_apart, scene_close),
 		scene_test(invalidated_pages_fault_again),
 		scene_test(a_link_that_stays_down_exceeds_the_retries),

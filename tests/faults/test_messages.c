@@ -103,6 +103,15 @@ static void a_later_answer_reveals_lost_data(void **state)
 	assert_int_equal(rise(FAR, "duplicate_request"), 2);
 }
 
+static void a_read_is_taken_up_where_its_data_was_lost(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_LONG);
+	fault("drop --answers --nth 2");
+	transfer(&near, &far, IBV_WR_RDMA_READ, 100000, IBV_WC_SUCCESS);
+	assert_int_equal(rise(NEAR, "implied_nak_seq_err"), 1);
+	assert_int_equal(rise(FAR, "duplicate_request"), 1);
+}
+
 static void expect_late_exchange(double seconds)
 {
 	double start = seconds_now();
@@ -264,6 +273,14 @@ static void a_refused_write_with_an_immediate_fails_its_receive(void **state)
 	at_far(expect_failed_receive, IBV_WC_LOC_ACCESS_ERR);
 }
 
+static void a_refusal_counts_after_the_timeout_too(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_134_MS);
+	fault("access-error");
+	fault("delay 150ms --nth 1");
+	transfer(&near, &far, IBV_WR_RDMA_WRITE, 8, IBV_WC_REM_ACCESS_ERR);
+}
+
 static void what_a_transport_lacks_cannot_be_hit(void **state)
 {
 	scene_open(IBV_QPT_UD, 0);
@@ -285,6 +302,7 @@ int main(void)
 		scene_test(a_lost_answer_does_not_repeat_an_atomic_operation),
 		scene_test(a_later_answer_makes_up_for_a_lost_one),
 		scene_test(a_later_answer_reveals_lost_data),
+		scene_test(a_read_is_taken_up_where_its_data_was_lost),
 		scene_test(a_short_delay_only_takes_time),
 		scene_test(a_delay_beyond_the_timeout_makes_duplicates),
 		scene_test(a_delay_beyond_every_retry_fails),
@@ -297,6 +315,7 @@ int main(void)
 		scene_test(one_that_never_is_exceeds_the_retries),
 		scene_test(a_refused_write_fails_both_ends),
 		scene_test(a_refused_write_with_an_immediate_fails_its_receive),
+		scene_test(a_refusal_counts_after_the_timeout_too),
 		scene_test(what_a_transport_lacks_cannot_be_hit),
 	};
 

@@ -86,17 +86,18 @@ static void act_on(struct engine_qp *qp, const struct message *message)
 	}
 }
 
-static bool is_success(const struct message *message)
+static bool asks_for_retry(const struct message *message)
 {
-	return message->type == MESSAGE_ACK || message->type == MESSAGE_DATA;
+	return message->type == MESSAGE_NAK_SEQUENCE || message->type == MESSAGE_NAK_NOT_READY ||
+	       message->type == MESSAGE_SILENCE;
 }
 
-/* What an abandoned attempt achieved still stands, but its refusals have been dealt with. */
+/* An abandoned attempt's successes and failures still stand, but it has had its retry. */
 static bool is_current(const struct requester *requester, const struct message *message)
 {
 	uint8_t age = requester->attempt - message->attempt;
 
-	return likely(!age) || (age <= requester->abandoned && is_success(message));
+	return likely(!age) || (age <= requester->abandoned && !asks_for_retry(message));
 }
 
 /* An answer beyond a read or an atomic operation shows that the data of that one was lost. */
@@ -121,7 +122,7 @@ void requester_take_answer(struct engine_qp *qp, const struct message *message)
 	if (unlikely(!requester_awaits(requester, answered_psn(message)))) {
 		/* The receiver expects a PSN that was never sent, or this is a second answer. */
 		if (message->type == MESSAGE_NAK_SEQUENCE)
-			requester_note_last_lost(qp);
+			requester_note_all_lost(qp);
 		return;
 	}
 	if (unlikely(message->type == MESSAGE_SILENCE)) {

@@ -157,7 +157,7 @@ static enum step send_into_void(struct engine_qp *qp, const struct work_request 
 	write_header(qp, work, &message);
 	packets_count_sent(qp, &message, rest);
 	advance(qp, work, rest);
-	requester_note_last_lost(qp);
+	requester_note_loss(qp, psn_before(qp->requester.next.psn));
 	return STEP_TAKEN;
 }
 

@@ -174,11 +174,15 @@ static bool serve(struct exchange *exchange)
 
 static void serve_duplicate(struct exchange *exchange)
 {
+	const struct message *request = exchange->request;
+	struct responder *responder = &exchange->qp->responder;
 	enum verdict verdict = execute_again(exchange);
 
 	exchange->is_duplicate = true;
-	if (exchange->request->offset == 0)
+	/* An attempt may begin in the middle of a read, where the data went missing. */
+	if (request->offset == 0 || request->attempt != responder->repeated_attempt)
 		qp_count(exchange->qp, STAT_DUPLICATE_REQUEST, 1);
+	responder->repeated_attempt = request->attempt;
 	if (verdict == VERDICT_DONE)
 		answer_success(exchange);
 	else

@@ -60,6 +60,18 @@ static void start_timing(struct engine_qp *qp)
 	timer_start(&qp->requester.timer, requester_timeout(qp));
 }
 
+/* Only later requests have been lost, so the peer is merely slow, which must not cost a retry. */
+static bool oldest_will_be_answered(const struct engine_qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+	struct work_request work;
+
+	qp->sq->ops->read(qp->sq, requester->oldest.position, &work);
+	return requester_awaits(requester, requester->first_lost) &&
+	       psn_distance(requester->oldest.psn, requester->first_lost) >=
+		       packets_for(work.buffers.length, qp->attr.path_mtu);
+}
+
 /* Answers leave the timer alone: a later one may have made up for the loss, or been progress. */
 static void expire(struct timer *timer)
 {
@@ -69,9 +81,9 @@ static void expire(struct timer *timer)
 	if (requester->paused) {
 		requester->paused = false;
 		qp_retry_later(qp);
-	} else if (!requester_awaits(requester, requester->lost_psn)) {
+	} else if (!requester_awaits(requester, requester->last_lost)) {
 		return;
-	} else if (requester->oldest.psn != requester->timed_psn) {
+	} else if (requester->oldest.psn != requester->timed_psn || oldest_will_be_answered(qp)) {
 		start_timing(qp);
 	} else {
 		/* The destination may not have existed when it was last looked up. */
@@ -90,17 +102,23 @@ void requester_note_loss(struct engine_qp *qp, uint32_t psn)
 	    psn_distance(oldest, psn) > psn_distance(oldest, requester->next.psn))
 		return;
 	if (!timer_is_running(&requester->timer) ||
-	    !requester_awaits(requester, requester->lost_psn)) {
-		requester->lost_psn = psn;
+	    !requester_awaits(requester, requester->last_lost)) {
+		requester->first_lost = requester->last_lost = psn;
 		start_timing(qp);
-	} else if (psn_distance(oldest, psn) > psn_distance(oldest, requester->lost_psn)) {
-		requester->lost_psn = psn;
+	} else if (psn_distance(oldest, psn) > psn_distance(oldest, requester->last_lost)) {
+		requester->last_lost = psn;
+	} else if (requester_awaits(requester, requester->first_lost) &&
+		   psn_distance(oldest, psn) < psn_distance(oldest, requester->first_lost)) {
+		requester->first_lost = psn;
 	}
 }
 
-void requester_note_last_lost(struct engine_qp *qp)
+void requester_note_all_lost(struct engine_qp *qp)
 {
-	requester_note_loss(qp, psn_add(qp->requester.next.psn, PSN_MASK));
+	if (qp->requester.oldest.psn == qp->requester.next.psn)
+		return;
+	requester_note_loss(qp, psn_before(qp->requester.next.psn));
+	requester_note_loss(qp, qp->requester.oldest.psn);
 }
 
 void requester_lose_peer(struct engine_qp *qp, struct peer peer)
@@ -108,7 +126,7 @@ void requester_lose_peer(struct engine_qp *qp, struct peer peer)
 	const struct route *route = &qp->requester.route;
 
 	if (route->peer.slot == peer.slot && route->peer.generation == peer.generation)
-		requester_note_last_lost(qp);
+		requester_note_all_lost(qp);
 }
 
 void requester_handle_rnr_nak(struct engine_qp *qp, unsigned int timer_code)

@@ -35,8 +35,8 @@ struct requester {
 	unsigned int answers_due; /* the same in parts: a long read is asked for in several */
 	bool paused;		  /* the timer ends a wait for the receiver, not for an answer */
 	struct timer timer;
-	uint32_t lost_psn;  /* the last packet that the timer runs for */
-	uint32_t timed_psn; /* the oldest one when it was started */
+	uint32_t first_lost, last_lost; /* the packets that the timer runs for */
+	uint32_t timed_psn;		/* the oldest one when it was started */
 };
 
 struct atomic_result {
@@ -46,9 +46,10 @@ struct atomic_result {
 
 struct responder {
 	uint32_t expected_psn;
-	uint32_t executed; /* how many PSNs before it could be duplicates */
-	bool heard;	   /* a request has arrived */
-	bool refusing;	   /* a NAK is out, and all but the expected PSN is dropped */
+	uint32_t executed;	  /* how many PSNs before it could be duplicates */
+	bool heard;		  /* a request has arrived */
+	uint8_t repeated_attempt; /* of the last duplicate */
+	bool refusing;		  /* a NAK is out, and all but the expected PSN is dropped */
 
 	/* The message that is arriving in parts, and the receive request that it took. */
 	uint32_t offset;

@@ -17,6 +17,11 @@ static inline uint32_t psn_add(uint32_t psn, uint32_t packets)
 	return (psn + packets) & PSN_MASK;
 }
 
+static inline uint32_t psn_before(uint32_t psn)
+{
+	return (psn - 1) & PSN_MASK;
+}
+
 /* How many packets `to` is after `from`. */
 static inline uint32_t psn_distance(uint32_t from, uint32_t to)
 {
@@ -48,7 +53,7 @@ static inline bool work_awaits_data(const struct work_request *work)
 /* An ACK gives the PSN after what it covers; any other answer, the first PSN that it is about. */
 static inline uint32_t answered_psn(const struct message *answer)
 {
-	return answer->type == MESSAGE_ACK ? psn_add(answer->psn, PSN_MASK) : answer->psn;
+	return answer->type == MESSAGE_ACK ? psn_before(answer->psn) : answer->psn;
 }
 
 static inline bool requester_awaits(const struct requester *requester, uint32_t psn)
@@ -89,7 +94,7 @@ void requester_refill_retries(struct engine_qp *qp);
 uint64_t requester_timeout(const struct engine_qp *qp);
 /* That packet will get no answer of its own, or none in time. */
 void requester_note_loss(struct engine_qp *qp, uint32_t psn);
-void requester_note_last_lost(struct engine_qp *qp);
+void requester_note_all_lost(struct engine_qp *qp);
 void requester_lose_peer(struct engine_qp *qp, struct peer peer);
 /* Goes back to the oldest request, if it has a retry left. */
 void requester_retry(struct engine_qp *qp, enum stat_id cause);

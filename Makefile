@@ -61,6 +61,7 @@ bench: with-bench
 
 lint: with-bench
 	@scripts/install-packages lint
+	@scripts/check-layers
 	@scripts/lint $(BUILD)
 
 format:

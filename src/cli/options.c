@@ -11,6 +11,7 @@
 
 #include "cli/command.h"
 #include "cli/message.h"
+#include "lib/array.h"
 
 #define MAX_OPTIONS 32
 #define OPTION_FABRIC (OPTION_FIRST - 1)
@@ -91,7 +92,7 @@ uint64_t option_interval(const char *option, const char *text)
 	char *suffix;
 	double number = strtod(text, &suffix);
 
-	for (size_t i = 0; i < sizeof(units) / sizeof(units[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		double interval = number * units[i].nanoseconds;
 
 		if (!strcmp(suffix, units[i].suffix) && interval >= MIN_INTERVAL &&

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/message.h"
-#include "nic/util/macros.h"
+#include "lib/array.h"
 
 static const struct {
 	enum rtally_caveat caveat;

@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/message.h"
-#include "nic/util/macros.h"
+#include "lib/array.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:9879"
 #define DEFAULT_MAX_SERIES 1000

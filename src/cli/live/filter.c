@@ -10,6 +10,8 @@
 #include <netpacket/packet.h>
 #include <sys/socket.h>
 
+#include "lib/array.h"
+
 int filter_attach(int socket, enum filter filter, uint32_t snap_length)
 {
 	struct sock_filter code[] = {
@@ -21,7 +23,7 @@ int filter_attach(int socket, enum filter filter, uint32_t snap_length)
 		BPF_STMT(BPF_RET | BPF_K, filter == FILTER_BOTH_WAYS ? snap_length : 0),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
-	struct sock_fprog program = { sizeof(code) / sizeof(code[0]), code };
+	struct sock_fprog program = { ARRAY_SIZE(code), code };
 
 	if (setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)))
 		return errno;

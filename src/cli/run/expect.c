@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/message.h"
 #include "cli/options.h"
+#include "lib/array.h"
 
 struct comparison {
 	const char *symbol;
@@ -31,7 +32,7 @@ int expectation_parse(struct expectation *expectation, const char *text)
 	*expectation = (struct expectation){ .text = text };
 	if (sscanf(text, " %63[A-Za-z0-9_] %3[=!<>] %63s %c", expectation->left, symbol,
 		   expectation->right, &excess) == 3) {
-		for (size_t i = 0; i < sizeof(comparisons) / sizeof(comparisons[0]); i++) {
+		for (size_t i = 0; i < ARRAY_SIZE(comparisons); i++) {
 			if (strcmp(symbol, comparisons[i].symbol) == 0)
 				expectation->comparison = &comparisons[i];
 		}

@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/message.h"
-#include "nic/util/macros.h"
+#include "lib/array.h"
 
 struct request {
 	uint32_t port; /* 0: not chosen */

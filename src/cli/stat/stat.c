@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/interrupt.h"
 #include "cli/message.h"
-#include "nic/util/macros.h"
+#include "lib/array.h"
 
 static const struct subject subjects[] = {
 	{ "port",

@@ -5,10 +5,11 @@
 #include <langinfo.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <wchar.h>
 
 #include "cli/text.h"
-#include "nic/util/macros.h"
+#include "lib/array.h"
 
 #define MAX_COLUMNS 16
 #define GAP 2

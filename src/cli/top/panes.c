@@ -3,8 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-
-#include "nic/util/macros.h"
+#include <sys/param.h>
 
 static void add_pane(struct top *top, const char *title, unsigned int kind,
 		     const struct column *columns)

@@ -4,12 +4,12 @@
 #include <curses.h>
 #include <locale.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/command.h"
 #include "cli/interrupt.h"
 #include "cli/message.h"
-#include "nic/util/macros.h"
 
 /* So that rates appear at once, however long the interval. */
 #define FIRST_INTERVAL 0.25

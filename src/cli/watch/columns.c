@@ -3,8 +3,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
-#include "nic/util/macros.h"
+#include "lib/array.h"
 
 static const struct cell absent = { .type = CELL_ABSENT };
 

@@ -4,12 +4,12 @@
 #include <infiniband/verbs.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "cli/command.h"
 #include "cli/message.h"
 #include "cli/watch/source.h"
 #include "nic/control.h"
-#include "nic/util/macros.h"
 
 static void describe_action(const struct nic_flow *flow, char *text, size_t size)
 {

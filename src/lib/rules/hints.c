@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "lib/array.h"
 #include "lib/error.h"
 #include "lib/rules/words.h"
 
@@ -131,7 +132,7 @@ int refuse_field(const char *word)
 			"'%s' is not a field; a field has one value, and a mask or a range "
 			"has no spaces: 10.0.0.0/255.0.0.0, 80-90",
 			word);
-	for (size_t i = 0; i < sizeof(synonyms) / sizeof(synonyms[0]); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++)
 		if (word_is(word, length, synonyms[i].word))
 			nearest = (struct nearest){ synonyms[i].field, 0 };
 	for (const struct field *field = rule_fields; field->name; field++)

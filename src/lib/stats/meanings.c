@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "lib/array.h"
+
 static const struct {
 	enum rtally_traffic traffic;
 	unsigned int unit;
@@ -28,7 +30,7 @@ const char *rtally_record_traffic(const struct rtally_record *record, enum rtall
 {
 	uint64_t value;
 
-	for (size_t i = 0; i < sizeof(traffic_counters) / sizeof(*traffic_counters); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(traffic_counters); i++) {
 		if (traffic_counters[i].traffic == traffic &&
 		    rtally_record_find_counter(record, traffic_counters[i].name, &value)) {
 			*unit = traffic_counters[i].unit;
@@ -94,7 +96,7 @@ static const struct {
 
 const char *rtally_explain_error_counter(const char *name)
 {
-	for (size_t i = 0; i < sizeof(error_counters) / sizeof(*error_counters); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(error_counters); i++) {
 		if (*error_counters[i].name == *name && !strcmp(error_counters[i].name, name))
 			return error_counters[i].meaning;
 	}

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "lib/array.h"
+
 /* These lists follow the kernel's enums, and end with NULL. */
 static const char *const qp_types[] = {
 	"SMI",		 "GSI",	    "RC",	  "UC",	     "UD",	"RAW_IPV6",
@@ -266,7 +268,7 @@ void scan_resources(struct scan *scan)
 	/* Only the sets tell which of them a QP is bound to. */
 	unsigned int kinds = scan->kinds | (scan->kinds & RTALLY_KIND_QP ? RTALLY_KIND_QP_SET : 0);
 
-	for (size_t i = 0; i < sizeof(listings) / sizeof(*listings); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(listings); i++) {
 		dump.listing = &listings[i];
 		if (kinds & listings[i].kind)
 			run_dump(&dump);

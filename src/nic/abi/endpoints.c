@@ -7,8 +7,7 @@
 #include "nic/abi/nldev/socket.h"
 #include "nic/abi/rdma_cm.h"
 #include "nic/abi/uverbs/file.h"
-#include "nic/fabric/attach.h"
-#include "nic/fabric/device.h"
+#include "nic/core/device.h"
 #include "nic/util/sys.h"
 
 const struct char_device char_devices[] = {
@@ -39,7 +38,8 @@ int char_device_open(const struct char_device *node, struct fabric_device *devic
 
 bool netlink_is_emulated(int protocol)
 {
-	return protocol >= 0 && protocol < MAX_LINKS && netlink_openers[protocol] && fabric_named();
+	return protocol >= 0 && protocol < MAX_LINKS && netlink_openers[protocol] &&
+	       devices_are_wanted();
 }
 
 int netlink_open(int protocol, int type, int *fd)
@@ -49,7 +49,7 @@ int netlink_open(int protocol, int type, int *fd)
 
 	if (kind != SOCK_RAW && kind != SOCK_DGRAM)
 		return ESOCKTNOSUPPORT;
-	error = fabric_attach_named();
+	error = devices_probe();
 	if (!error)
 		error = netlink_openers[protocol](fd);
 	if (!error)

@@ -22,6 +22,11 @@ static struct in6_addr address_of(const union ibv_gid *gid)
 	return address;
 }
 
+enum ib_uverbs_gid_type gid_type_at(unsigned int index)
+{
+	return gid_is_roce_v2(index) ? IB_UVERBS_GID_TYPE_ROCE_V2 : IB_UVERBS_GID_TYPE_ROCE_V1;
+}
+
 bool gid_is_multicast(const union ibv_gid *gid)
 {
 	struct in6_addr address = address_of(gid);

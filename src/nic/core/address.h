@@ -6,6 +6,7 @@
 /* EINVAL beyond the table, ENODATA for an empty entry. */
 int gid_check_index(uint64_t index);
 
+enum ib_uverbs_gid_type gid_type_at(unsigned int index);
 bool gid_is_multicast(const union ibv_gid *gid);
 
 /* Finds the MAC address of the other end, and sets the hop limit as a route would. */

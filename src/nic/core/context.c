@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "nic/core/device.h"
 #include "nic/core/dm.h"
 #include "nic/fabric/attach.h"
 #include "nic/util/log.h"
@@ -160,11 +161,4 @@ void *context_add_record(const struct context *context, enum resource_type type,
 	if (!record)
 		nic_log("the fabric has no room for another object");
 	return record;
-}
-
-void record_remove(struct resource *record)
-{
-	fabric_lock();
-	resource_remove(record);
-	fabric_unlock();
 }

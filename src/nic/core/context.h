@@ -26,6 +26,3 @@ int context_enter(struct context *context);
  * fabric's lock until it has filled the record in, so that nobody lists half of it.
  */
 void *context_add_record(const struct context *context, enum resource_type type, size_t size);
-
-/* Takes the fabric's lock. */
-void record_remove(struct resource *record);

@@ -14,6 +14,7 @@
 #include "nic/core/port_counters.h"
 #include "nic/core/udata.h"
 #include "nic/fabric/device.h"
+#include "nic/fabric/profile.h"
 #include "nic/fabric/records.h"
 #include "nic/util/list.h"
 #include "nic/util/range.h"
@@ -125,6 +126,8 @@ struct wq {
 	uint32_t number, max_wr, max_sge; /* the driver sets these */
 };
 
+#define RWQ_TABLE_MAX_LOG_SIZE 11
+
 struct rwq_table {
 	struct object object;
 	uint32_t size; /* a power of two */
@@ -169,7 +172,7 @@ struct driver_ops {
 	enum rdma_driver_id id;
 	uint32_t abi_version;
 
-	/* These need no context, and no lock. `udata` may be empty. */
+	/* These need no context, and no lock. `udata` may be empty. The core sets active_mtu. */
 	int (*query_device)(const struct fabric_device *device,
 			    struct ib_uverbs_ex_query_device_resp *attr, const struct udata *udata);
 	void (*query_port)(const struct fabric_device *device,
@@ -253,5 +256,5 @@ struct driver_ops {
 	void (*fill_res_entry)(const struct mr_record *mr, struct driver_detail *detail);
 };
 
-/* The driver defines this. It needs an attached fabric, whose profile chooses the table. */
-const struct driver_ops *driver_ops_of(const struct fabric_device *device);
+/* The driver defines this. */
+const struct driver_ops *driver_ops_for(enum fabric_profile profile);

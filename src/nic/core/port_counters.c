@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "nic/core/driver.h"
+#include "nic/core/device.h"
 #include "nic/fabric/layout.h"
 #include "nic/util/log.h"
 
@@ -44,11 +44,16 @@ void name_port_counters(const struct stats *stats, struct counter_values *values
 		counter_values_add(values, silent_counters[i], 0);
 }
 
+void port_read_stats(unsigned int device, struct stats *stats)
+{
+	stats_of_device(device, stats);
+}
+
 void port_read_counters(unsigned int device, struct counter_values *values)
 {
 	struct stats stats;
 
-	stats_of_device(device, &stats);
+	port_read_stats(device, &stats);
 	name_port_counters(&stats, values);
 }
 
@@ -76,7 +81,7 @@ static void read_hw_counters(unsigned int device, uint64_t optional, struct coun
 {
 	struct stats stats;
 
-	stats_of_device(device, &stats);
+	port_read_stats(device, &stats);
 	name_hw_counters(device, &stats, optional, values);
 }
 

@@ -132,6 +132,16 @@ int qp_counter_unbind(struct fabric_device *device, uint32_t qp_number, uint32_t
 	return 0;
 }
 
+const struct counter_set *qp_counter_from(const struct fabric_device *device, uint32_t id)
+{
+	return id_table_from(&device->counting.sets, id);
+}
+
+const struct qp_record *qp_counter_member_from(const struct counter_set *set, uint32_t number)
+{
+	return id_table_from(&set->qps, number);
+}
+
 void qp_counter_read(const struct counter_set *set, struct counter_values *values)
 {
 	struct stats stats;

@@ -19,4 +19,8 @@ int qp_counter_bind(struct fabric_device *device, uint32_t qp_number, uint32_t s
 int qp_counter_bind_new(struct fabric_device *device, uint32_t qp_number, uint32_t *set_id);
 int qp_counter_unbind(struct fabric_device *device, uint32_t qp_number, uint32_t set_id);
 
+/* The first set, or the first QP of a set, that has at least this number. */
+const struct counter_set *qp_counter_from(const struct fabric_device *device, uint32_t id);
+const struct qp_record *qp_counter_member_from(const struct counter_set *set, uint32_t number);
+
 void qp_counter_read(const struct counter_set *set, struct counter_values *values);

@@ -2,8 +2,6 @@
 
 #include "nic/core/driver.h"
 
-#define RWQ_TABLE_MAX_LOG_SIZE 11
-
 struct wq_request {
 	struct pd *pd;
 	struct cq *cq;

@@ -15,13 +15,12 @@
 
 #include "nic/fabric/folder.h"
 #include "nic/fabric/layout.h"
+#include "nic/fabric/soundness.h"
 #include "nic/util/sys.h"
 
 #define STATE_FILE "rtally.state"
 #define NEW_STATE_FILE STATE_FILE ".new"
 #define LARGEST_CAPACITY (UINT32_C(1) << 31)
-/* A multiple of every page size. */
-#define SIZE_UNIT 65536
 #define HEADER_SIZE align_up(sizeof(struct fabric), SIZE_UNIT)
 
 /* What an unused fabric passes on to the one that replaces it. */
@@ -158,45 +157,6 @@ static int damaged(void)
 			   folder);
 }
 
-static bool devices_are_sound(void)
-{
-	for (unsigned int i = 0; i < fabric->device_count; i++) {
-		struct fabric_device fresh = { 0 };
-
-		device_init(&fresh, i);
-		if (memcmp(&fresh, &fabric->devices[i], offsetof(struct fabric_device, mtu)) != 0)
-			return false;
-	}
-	return true;
-}
-
-/* Only for an unused fabric: in a busy one the list changes under the lock. */
-static bool members_are_sound(void)
-{
-	size_t size = sizeof(struct member) + fabric->device_count * sizeof(struct stats);
-
-	for (unsigned int slot = 0; slot < fabric->member_slots; slot++) {
-		fabric_ref ref = fabric->members[slot];
-
-		if (ref < sizeof(*fabric) || ref % CACHE_LINE || ref + size > fabric->heap.backed ||
-		    member_in_slot(slot)->slot != slot)
-			return false;
-	}
-	return true;
-}
-
-static bool header_is_sound(off_t file_size)
-{
-	const struct fabric_heap *heap = &fabric->heap;
-
-	return fabric->label.header_size == sizeof(*fabric) && fabric->profile < PROFILE_COUNT &&
-	       fabric->device_count >= 1 && fabric->device_count <= FABRIC_MAX_DEVICES &&
-	       fabric->member_slots <= FABRIC_MAX_MEMBERS && heap->capacity == file_size &&
-	       heap->backed <= heap->capacity && heap->backed % SIZE_UNIT == 0 &&
-	       heap->top <= heap->backed && heap->top >= sizeof(*fabric) &&
-	       fabric->journal.used <= FABRIC_JOURNAL_SIZE && devices_are_sound();
-}
-
 static int map_existing(int fd)
 {
 	struct fabric_label label;
@@ -221,7 +181,7 @@ static int map_existing(int fd)
 		return fabric_fail(error,
 				   "cannot map the %jd MiB of address space of the fabric %s: %s",
 				   (intmax_t)status.st_size >> 20, folder, strerror(error));
-	return header_is_sound(status.st_size) ? 0 : damaged();
+	return fabric_header_is_sound(status.st_size) ? 0 : damaged();
 }
 
 static int join_busy(int fd, const struct fabric_settings *settings)
@@ -253,8 +213,8 @@ static int collect_inheritance(struct inheritance *inheritance, bool keep_settin
 	read_boot_id(boot_id);
 	if (memcmp(boot_id, fabric->boot_id, sizeof(boot_id)) != 0)
 		return 0;
-	if (!fabric_recover_unused() || !header_is_sound(fabric->heap.capacity) ||
-	    !members_are_sound())
+	if (!fabric_recover_unused() || !fabric_header_is_sound(fabric->heap.capacity) ||
+	    !fabric_members_are_sound())
 		return damaged();
 	for (unsigned int i = 0; i < fabric->device_count; i++)
 		stats_of_device(i, &inheritance->history[i]);

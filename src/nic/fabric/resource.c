@@ -86,3 +86,10 @@ uint32_t resource_count(enum resource_type type, unsigned int device)
 {
 	return table_of(type, device)->count;
 }
+
+void record_remove(struct resource *record)
+{
+	fabric_lock();
+	resource_remove(record);
+	fabric_unlock();
+}

@@ -47,6 +47,9 @@ void *resource_add_for(struct member *owner, enum resource_type type, unsigned i
 /* Undoes what the record stands for (see `types` in resource.c), and frees it. */
 void resource_remove(struct resource *resource);
 
+/* The same, for a caller without the lock. */
+void record_remove(struct resource *record);
+
 void *resource_find(enum resource_type type, unsigned int device, uint32_t id);
 
 /* The one with the lowest number that is at least `id`: for listing in order. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "nic/core/context.h"
 #include "nic/engine/fault/fault.h"
 #include "nic/engine/steering/raw.h"
 #include "nic/util/log.h"
@@ -24,7 +23,7 @@ void mlx5_destroy_counters(struct counters *core)
 	struct mlx5_counters *counters = to_mlx5_counters(core);
 
 	if (counters->record)
-		record_remove(&counters->record->resource);
+		table_remove_counter(counters->record);
 	pthread_mutex_destroy(&counters->lock);
 }
 
@@ -37,7 +36,7 @@ static int add_points(const struct mlx5_counters *counters, uint64_t *values, ui
 	if (slots < counters->slots_needed)
 		return nic_refuse(EINVAL, "%u slots are too few for counter index %llu", slots,
 				  (unsigned long long)counters->slots_needed - 1);
-	count = counter_read(counters->record);
+	count = table_read_counter(counters->record);
 	for (uint32_t i = 0; i < counters->point_count; i++)
 		values[counters->points[i].index] += count[counters->points[i].description];
 	return 0;
@@ -97,11 +96,8 @@ int mlx5_counters_bind(struct mlx5_counters *counters,
 		return EFAULT;
 	if (!data->ncounters == !counters->points)
 		return nic_refuse(EINVAL, "counter points come with the first flow, and no other");
-	if (!counters->record) {
-		fabric_lock();
-		counters->record = counter_add(counters->core.object.context->device_index);
-		fabric_unlock();
-	}
+	if (!counters->record)
+		counters->record = table_add_counter(counters->core.object.context->device_index);
 	if (!counters->record)
 		return ENOMEM;
 	if (!data->ncounters)

@@ -1,7 +1,6 @@
 /* What the device says that it can do: a ConnectX-5, less what the engine does not offer. */
 #include <errno.h>
 
-#include "nic/core/wq.h"
 #include "nic/mlx5/memory.h"
 #include "nic/mlx5/mlx5.h"
 
@@ -132,7 +131,6 @@ void mlx5_query_port(const struct fabric_device *device, struct ib_uverbs_query_
 		.active_width = WIDTH_4X,
 		.active_speed = SPEED_25_GBPS,
 		.max_mtu = IBV_MTU_4096,
-		.active_mtu = IBV_MTU_256 + __builtin_ctz(device_rdma_mtu(device) / 256),
 		.max_msg_sz = MAX_MESSAGE_SIZE,
 		.gid_tbl_len = GID_TABLE_LENGTH,
 		.pkey_tbl_len = 1,

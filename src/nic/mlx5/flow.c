@@ -1,7 +1,6 @@
 /* Flows: choosing their table, and entering them in the fabric. */
 #include <errno.h>
 
-#include "nic/core/context.h"
 #include "nic/mlx5/counters.h"
 #include "nic/mlx5/flow_specs.h"
 #include "nic/util/log.h"
@@ -63,24 +62,21 @@ static bool is_multicast_only(const struct flow_attr *attr)
 	       first->eth.val.dst_mac[0] & first->eth.mask.dst_mac[0] & 1;
 }
 
-static unsigned int choose_level(const struct flow_attr *attr)
+static struct flow_position choose_position(const struct flow_attr *attr)
 {
 	bool traps = !(attr->flags & IBV_FLOW_ATTR_FLAGS_DONT_TRAP);
+	bool egress = attr->flags & IBV_FLOW_ATTR_FLAGS_EGRESS;
+	unsigned int priority =
+		traps && is_multicast_only(attr) ? MULTICAST_PRIORITY : attr->priority;
 
-	return flow_level(traps && is_multicast_only(attr) ? MULTICAST_PRIORITY : attr->priority,
-			  traps);
+	return table_position(egress ? CHAIN_EGRESS : CHAIN_RECEIVE, priority, traps);
 }
 
 static struct flow_target target_of(struct qp *qp)
 {
-	const struct mlx5_qp *driver_qp = to_mlx5_qp(qp);
-	struct flow_target target = {
-		.number = qp->record->resource.id,
-		.qp = fabric_ref_to(qp->record),
-		.context_id = qp->object.context->record->resource.id,
-		.self_loopback = driver_qp->self_loopback,
-	};
+	struct flow_target target = table_target(qp->record, qp->object.context->record);
 
+	target.self_loopback = to_mlx5_qp(qp)->self_loopback;
 	if (qp->rwq_table)
 		target.delivery = DELIVER_ALWAYS;
 	else if (qp->type == IBV_QPT_RAW_PACKET)
@@ -88,24 +84,10 @@ static struct flow_target target_of(struct qp *qp)
 	return target;
 }
 
-static int add_record(struct mlx5_flow *flow, struct flow_request *request,
-		      const struct masked_key *key, enum flow_chain chain, unsigned int level)
+static int add_record(struct mlx5_flow *flow, const struct flow_request *request,
+		      const struct masked_key *key, struct flow_position position)
 {
-	struct packed_match match;
-	int error;
-
-	match_pack(key, chain, level, &match);
-	request->match = &match.head;
-	fabric_lock();
-	error = flow_add(request, &flow->records[flow->records[0] != NULL]);
-	/* The flow in the way may be a dead process's. */
-	if (error == EEXIST || error == ENOSPC) {
-		member_reap_dead();
-		error = flow_add(request, &flow->records[flow->records[0] != NULL]);
-	}
-	fabric_unlock();
-	request->match = NULL;
-	return error;
+	return table_add_flow(request, key, position, &flow->records[flow->records[0] != NULL]);
 }
 
 static void describe_specs(const struct flow_attr *attr, const struct parsed_specs *parsed,
@@ -149,8 +131,7 @@ static int add_normal(struct mlx5_flow *flow, const struct flow_attr *attr,
 	normal.counter = attr->counters ? to_mlx5_counters(attr->counters)->record : NULL;
 	if (egress)
 		normal.target.delivery = DELIVER_NEVER;
-	return add_record(flow, &normal, &parsed.key, egress ? CHAIN_EGRESS : CHAIN_RECEIVE,
-			  choose_level(attr));
+	return add_record(flow, &normal, &parsed.key, choose_position(attr));
 }
 
 /* Both kinds share the entry for multicast, so that a QP with both gets one copy. */
@@ -162,19 +143,19 @@ static int add_default(struct mlx5_flow *flow, struct flow_request *request,
 
 	multicast.value.outer.dst_mac[0] = multicast.mask.outer.dst_mac[0] = 1;
 	key_require_masked_fields(&multicast.value, &multicast.mask);
-	error = add_record(flow, request, &multicast, CHAIN_DEFAULT, flow_level(0, true));
+	error = add_record(flow, request, &multicast, table_position(CHAIN_DEFAULT, 0, true));
 	if (error || description->type == IBV_FLOW_ATTR_MC_DEFAULT)
 		return error;
 	description->unlisted = true;
-	return add_record(flow, request, &(struct masked_key){ 0 }, CHAIN_DEFAULT,
-			  flow_level(1, true));
+	return add_record(flow, request, &(struct masked_key){ 0 },
+			  table_position(CHAIN_DEFAULT, 1, true));
 }
 
 /* `others` is how many other flows are bound to its counters. */
 static void withdraw(struct mlx5_flow *flow, uint32_t others)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(flow->records) && flow->records[i]; i++)
-		record_remove(&flow->records[i]->resource);
+		table_remove_flow(flow->records[i]);
 	if (flow->core.counters && !others)
 		mlx5_counters_unbind(to_mlx5_counters(flow->core.counters));
 }
@@ -202,7 +183,8 @@ int mlx5_create_flow(struct flow *core, const struct flow_attr *attr, const stru
 	if (attr->type == IBV_FLOW_ATTR_NORMAL)
 		error = add_normal(flow, attr, &data, &request);
 	else if (attr->type == IBV_FLOW_ATTR_SNIFFER)
-		error = add_record(flow, &request, &(struct masked_key){ 0 }, CHAIN_SNIFFER, 0);
+		error = add_record(flow, &request, &(struct masked_key){ 0 },
+				   table_position(CHAIN_SNIFFER, 0, false));
 	else
 		error = add_default(flow, &request, &description);
 	if (error)

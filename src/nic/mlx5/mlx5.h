@@ -5,8 +5,8 @@
 
 #include "nic/core/driver.h"
 #include "nic/engine/qp.h"
+#include "nic/engine/steering/table.h"
 #include "nic/engine/steering/work_queue.h"
-#include "nic/fabric/flow.h"
 #include "nic/mlx5/queues.h"
 
 /* Limits, as on a ConnectX-5. */

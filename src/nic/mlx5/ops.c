@@ -1,6 +1,5 @@
 /* The driver's table of operations, for each profile. */
 #include "nic/engine/engine.h"
-#include "nic/fabric/layout.h"
 #include "nic/mlx5/counters.h"
 #include "nic/mlx5/memory.h"
 #include "nic/mlx5/mlx5.h"
@@ -89,11 +88,10 @@ static void make_profiles(void)
 	profile_ops[PROFILE_NO_COUNTERS].read_counters = NULL;
 }
 
-const struct driver_ops *driver_ops_of(const struct fabric_device *device)
+const struct driver_ops *driver_ops_for(enum fabric_profile profile)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	(void)device;
 	pthread_once(&once, make_profiles);
-	return &profile_ops[fabric->profile];
+	return &profile_ops[profile];
 }

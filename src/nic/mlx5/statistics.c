@@ -1,6 +1,5 @@
-/* The statistics that an mlx5 device reports: its port's hardware counters, and those of a region.
- */
-#include "nic/fabric/member.h"
+/* The statistics that an mlx5 device reports: its port's hardware counters, and a region's. */
+#include "nic/engine/memory/paging.h"
 #include "nic/mlx5/mlx5.h"
 
 static const struct hw_counter counters[] = {
@@ -42,20 +41,28 @@ static const struct hw_counter counters[] = {
 
 const struct hw_counter_table mlx5_hw_counters = { counters, ARRAY_SIZE(counters) };
 
-void mlx5_fill_stat_entry_2019(const struct mr_record *mr, struct counter_values *values)
+static void add_page_counts(const struct mr_record *mr, bool with_prefetch,
+			    struct counter_values *values)
 {
+	struct page_counts counts;
+
 	if (mr->paging == MR_PINNED)
 		return;
-	member_await_invalidations(member_in_slot(mr->resource.owner));
-	counter_values_add(values, "page_faults", stat_read(&mr->page_faults));
-	counter_values_add(values, "page_invalidations", stat_read(&mr->page_invalidations));
+	counts = paging_read_counts(mr);
+	counter_values_add(values, "page_faults", counts.faults);
+	counter_values_add(values, "page_invalidations", counts.invalidations);
+	if (with_prefetch)
+		counter_values_add(values, "page_prefetch", counts.prefetch);
+}
+
+void mlx5_fill_stat_entry_2019(const struct mr_record *mr, struct counter_values *values)
+{
+	add_page_counts(mr, false, values);
 }
 
 void mlx5_fill_stat_entry(const struct mr_record *mr, struct counter_values *values)
 {
-	mlx5_fill_stat_entry_2019(mr, values);
-	if (mr->paging != MR_PINNED)
-		counter_values_add(values, "page_prefetch", stat_read(&mr->page_prefetch));
+	add_page_counts(mr, true, values);
 }
 
 void mlx5_fill_res_entry(const struct mr_record *mr, struct driver_detail *detail)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "nic/abi/sysfs/sysfs.h"
-#include "nic/fabric/attach.h"
 #include "nic/preload/next.h"
 #include "nic/preload/result.h"
 
@@ -98,7 +97,7 @@ WRAPPER int glob(const char *pattern, int flags, int (*on_error)(const char *pat
 {
 	int result;
 
-	if ((flags & GLOB_ALTDIRFUNC) || !fabric_named())
+	if ((flags & GLOB_ALTDIRFUNC) || !sysfs_is_emulated())
 		return NEXT(glob)(pattern, flags, on_error, found);
 	found->gl_opendir = open_for_glob;
 	found->gl_readdir = read_for_glob;

@@ -4,7 +4,6 @@
 
 #include "nic/abi/endpoints.h"
 #include "nic/abi/netdev/netdev.h"
-#include "nic/fabric/attach.h"
 #include "nic/preload/call.h"
 #include "nic/preload/next.h"
 #include "nic/preload/result.h"
@@ -27,7 +26,7 @@ WRAPPER int socket(int family, int type, int protocol)
 	if (fd < 0)
 		return fd;
 	descriptor_forget(fd);
-	if (family == AF_NETLINK && protocol == NETLINK_ROUTE && fabric_named())
+	if (family == AF_NETLINK && protocol == NETLINK_ROUTE)
 		error = netdev_watch_route_socket(fd);
 	if (error)
 		descriptor_close(fd);

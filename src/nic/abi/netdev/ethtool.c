@@ -102,7 +102,7 @@ static void get_statistics(const struct fabric_device *device, void *command)
 	struct ethtool_stats *answer = command;
 	struct stats stats;
 
-	stats_of_device(device->index, &stats);
+	port_read_stats(device->index, &stats);
 	answer->n_stats = ARRAY_SIZE(statistics);
 	for (size_t i = 0; i < ARRAY_SIZE(statistics); i++)
 		answer->data[i] = stats.values[statistics[i].stat];

@@ -3,23 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "nic/fabric/attach.h"
-#include "nic/fabric/fault.h"
-
 #define SETTABLE_FLAGS (IFF_UP | IFF_PROMISC | IFF_ALLMULTI | IFF_MULTICAST | IFF_NOARP)
 #define DEFAULT_FLAGS (IFF_UP | IFF_BROADCAST | IFF_MULTICAST)
 
 struct fabric_device *netdev_next(const struct fabric_device *previous)
 {
-	if (!fabric_named() || fabric_attach_named())
-		return NULL;
-	for (unsigned int i = previous ? previous->index + 1 : 0; i < FABRIC_MAX_DEVICES; i++) {
-		struct fabric_device *device = device_by_index(i);
-
-		if (device)
-			return device;
-	}
-	return NULL;
+	return devices_are_wanted() ? device_from(previous ? previous->index + 1 : 0) : NULL;
 }
 
 struct fabric_device *netdev_by_name(const char *name)
@@ -48,11 +37,7 @@ unsigned int netdev_flags(const struct fabric_device *device)
 
 void netdev_set_flags(struct fabric_device *device, unsigned int flags)
 {
-	fabric_lock();
-	FABRIC_SET(device->toggled_flags, (flags ^ DEFAULT_FLAGS) & SETTABLE_FLAGS);
-	faults_review_link(device->index);
-	fabric_unlock();
-	faults_await(FAULT_ANY);
+	device_toggle_flags(device, (flags ^ DEFAULT_FLAGS) & SETTABLE_FLAGS);
 }
 
 int netdev_set_mtu(struct fabric_device *device, unsigned int mtu)
@@ -97,7 +82,7 @@ const struct sockaddr *netdev_divert(const struct sockaddr *address, socklen_t s
 	if (!offset || size > sizeof(*loopback))
 		return address;
 	memcpy(&ipv4, (const char *)address + offset, sizeof(ipv4));
-	if (ntohl(ipv4) - FIRST_IPV4_ADDRESS >= FABRIC_MAX_DEVICES || !fabric_named())
+	if (ntohl(ipv4) - FIRST_IPV4_ADDRESS >= FABRIC_MAX_DEVICES || !devices_are_wanted())
 		return address;
 	memcpy(loopback, address, size);
 	((uint8_t *)loopback)[offset] = IN_LOOPBACKNET;

@@ -3,7 +3,7 @@
 
 #include <net/if.h>
 
-#include "nic/fabric/device.h"
+#include "nic/core/device.h"
 
 #define NETDEV_MEGABITS 100000
 #define NETDEV_MIN_MTU ETH_MIN_MTU
@@ -32,7 +32,7 @@ int netdev_ethtool(struct fabric_device *device, void *command);
 /* Adds to the host's answer to SIOCGIFCONF, for which the program had `room` bytes. */
 void netdev_extend_configuration(struct ifconf *configuration, int room);
 
-/* Takes charge of a real NETLINK_ROUTE socket, to add the interfaces to its answers. */
+/* Takes charge of a real NETLINK_ROUTE socket, if there are interfaces to add to its answers. */
 int netdev_watch_route_socket(int fd);
 
 /*

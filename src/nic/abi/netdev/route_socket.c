@@ -225,9 +225,12 @@ __attribute__((constructor)) static void start_up(void)
 
 int netdev_watch_route_socket(int fd)
 {
-	struct list *answers = malloc(sizeof(*answers));
+	struct list *answers;
 	int error;
 
+	if (!devices_are_wanted())
+		return 0;
+	answers = malloc(sizeof(*answers));
 	if (!answers)
 		return ENOMEM;
 	list_init(answers);

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "nic/abi/nldev/listing.h"
-#include "nic/fabric/member.h"
+#include "nic/core/tracking.h"
 #include "nic/util/log.h"
 
 /* Each includes the one before. */
@@ -65,12 +65,11 @@ static const struct command *command_of(const struct nlmsghdr *header)
 static int dump_each_device(struct nldev_request *request, struct dump_cursor *cursor,
 			    struct reply *reply)
 {
-	while (cursor->id < FABRIC_MAX_DEVICES) {
-		request->device = device_by_index(cursor->id++);
-		if (request->device)
-			return command_of(request->header)->answer(request, reply);
-	}
-	return DUMP_FINISHED;
+	request->device = device_from(cursor->id);
+	if (!request->device)
+		return DUMP_FINISHED;
+	cursor->id = request->device->index + 1;
+	return command_of(request->header)->answer(request, reply);
 }
 
 static int dump_ports(struct nldev_request *request, struct dump_cursor *cursor,
@@ -114,10 +113,10 @@ int nldev_answer(struct nldev_request *request, struct reply *reply)
 		type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command->answered_as);
 	reply_begin(reply, request->header, type, 0);
 
-	fabric_lock();
-	member_reap_dead();
+	tracking_lock();
+	tracking_refresh();
 	error = run_answer(command, request, reply);
-	fabric_unlock();
+	tracking_unlock();
 	return finish(reply, error);
 }
 
@@ -135,13 +134,13 @@ int nldev_dump(struct nldev_request *request, struct dump_cursor *cursor, struct
 		return error;
 	reply_begin(reply, request->header, request->header->nlmsg_type, NLM_F_MULTI);
 
-	fabric_lock();
+	tracking_lock();
 	if (!cursor->id)
-		member_reap_dead();
+		tracking_refresh();
 	if (command->listing)
 		error = listing_dump(command->listing, request, cursor, reply);
 	else
 		error = command->dump(request, cursor, reply);
-	fabric_unlock();
+	tracking_unlock();
 	return finish(reply, error);
 }

@@ -1,5 +1,5 @@
 /*
- * The commands of nldev. Handlers run with the fabric's lock held, on a request that has what its
+ * The commands of nldev. Handlers run under tracking_lock(), on a request that has what its
  * row in commands.c demands, and add attributes to a message that has been begun.
  */
 #pragma once

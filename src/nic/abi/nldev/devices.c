@@ -7,7 +7,7 @@
 
 #include "nic/abi/endpoints.h"
 #include "nic/abi/nldev/commands.h"
-#include "nic/core/driver.h"
+#include "nic/core/device.h"
 
 void put_device_handle(struct reply *reply, const struct fabric_device *device)
 {
@@ -19,13 +19,12 @@ int get_device(struct nldev_request *request, struct reply *reply)
 {
 	const struct fabric_device *device = request->device;
 	struct ib_uverbs_ex_query_device_resp attr = { 0 };
-	int error = driver_ops_of(device)->query_device(device, &attr, &(struct udata){ 0 });
-	char firmware[32];
+	int error = device_query(device, &attr);
+	char firmware[FIRMWARE_VERSION_SIZE];
 
 	if (error)
 		return error;
-	snprintf(firmware, sizeof(firmware), "%u.%u.%04u", (uint16_t)(attr.base.fw_ver >> 32),
-		 (uint16_t)(attr.base.fw_ver >> 16), (uint16_t)attr.base.fw_ver);
+	format_firmware_version(attr.base.fw_ver, firmware);
 	put_device_handle(reply, device);
 	reply_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, attr.base.phys_port_cnt);
 	reply_put_u64(reply, RDMA_NLDEV_ATTR_CAP_FLAGS,
@@ -44,7 +43,7 @@ int get_port(struct nldev_request *request, struct reply *reply)
 	const struct fabric_device *device = request->device;
 	struct ib_uverbs_query_port_resp attr = { 0 };
 
-	driver_ops_of(device)->query_port(device, &attr);
+	device_query_port(device, &attr);
 	put_device_handle(reply, device);
 	reply_put_u32(reply, RDMA_NLDEV_ATTR_PORT_INDEX, DEVICE_PORT);
 	reply_put_u8(reply, RDMA_NLDEV_ATTR_PORT_STATE, attr.state);

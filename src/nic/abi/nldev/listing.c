@@ -2,17 +2,14 @@
 
 #include <errno.h>
 
+#include "nic/core/tracking.h"
+
 static const void *find_from(const struct listing *listing, const struct fabric_device *device,
 			     uint32_t *id)
 {
-	const struct resource *resource;
-
 	if (listing->find_from)
 		return listing->find_from(device, id);
-	resource = resource_from(listing->type, device->index, *id);
-	if (resource)
-		*id = resource->id;
-	return resource;
+	return tracked_from(device, listing->type, id);
 }
 
 int listing_get(const struct listing *listing, struct nldev_request *request, struct reply *reply)

@@ -91,7 +91,7 @@ static int find_device_and_port(struct nldev_request *request)
 	uint32_t index = request_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX);
 
 	if (request_has(request, RDMA_NLDEV_ATTR_DEV_INDEX)) {
-		request->device = device_by_index(index);
+		request->device = device_find(index);
 		if (!request->device)
 			return nic_refuse(EINVAL, "netlink: there is no device %u", index);
 	}

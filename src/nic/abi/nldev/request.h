@@ -3,7 +3,7 @@
 
 #include "nic/abi/nldev/reply.h"
 #include "nic/abi/nldev/uapi.h"
-#include "nic/fabric/device.h"
+#include "nic/core/device.h"
 
 struct nldev_request {
 	const struct nlmsghdr *header;

@@ -3,9 +3,8 @@
 #include <infiniband/verbs.h>
 
 #include "nic/abi/nldev/listing.h"
-#include "nic/core/driver.h"
-#include "nic/fabric/member.h"
-#include "nic/fabric/records.h"
+#include "nic/core/device.h"
+#include "nic/core/tracking.h"
 
 static const struct {
 	const char *name;
@@ -27,7 +26,7 @@ int get_resource_summary(struct nldev_request *request, struct reply *reply)
 
 		reply_put_string(reply, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME, summarised[i].name);
 		reply_put_u64(reply, RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR,
-			      resource_count(summarised[i].type, request->device->index));
+			      tracked_count(request->device, summarised[i].type));
 		reply_end_nest(reply, entry);
 	}
 	reply_end_nest(reply, table);
@@ -38,7 +37,7 @@ static void put_identity(struct reply *reply, enum rdma_nldev_attr id,
 			 const struct resource *resource)
 {
 	reply_put_u32(reply, id, resource->id);
-	reply_put_u32(reply, RDMA_NLDEV_ATTR_RES_PID, member_in_slot(resource->owner)->pid);
+	reply_put_u32(reply, RDMA_NLDEV_ATTR_RES_PID, tracked_owner(resource));
 }
 
 static int fill_qp(struct entry *entry, const void *object)
@@ -154,27 +153,15 @@ static int fill_context(struct entry *entry, const void *object)
 	return 0;
 }
 
-static const struct qp_record *srq_user_from(const struct srq_record *srq, uint32_t number)
-{
-	for (;;) {
-		const struct qp_record *qp =
-			resource_from(RESOURCE_QP, srq->resource.device, number);
-
-		if (!qp || (qp->has_srq && qp->srq_id == srq->resource.id))
-			return qp;
-		number = qp->resource.id + 1;
-	}
-}
-
 static void put_srq_users(struct entry *entry, const struct srq_record *srq)
 {
 	reply_mark table = reply_begin_nest(entry->reply, RDMA_NLDEV_ATTR_RES_QP | NLA_F_NESTED);
-	const struct qp_record *qp = srq_user_from(srq, entry->first_qp);
+	const struct qp_record *qp = tracked_srq_user_from(srq, entry->first_qp);
 
 	while (qp) {
 		uint32_t first = qp->resource.id, last = first;
 
-		while ((qp = srq_user_from(srq, last + 1)) && qp->resource.id == last + 1)
+		while ((qp = tracked_srq_user_from(srq, last + 1)) && qp->resource.id == last + 1)
 			last++;
 		if (!entry_put_qps(entry, first, last))
 			break;

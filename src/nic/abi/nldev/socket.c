@@ -1,6 +1,6 @@
 /*
- * The program holds one end of a socket pair, and replies are written into the other while it
- * sends. A dump makes its next page when the last is received, so no write ever has to wait.
+ * The socket calls of NETLINK_RDMA. The program holds one end of a socket pair, and replies are
+ * written into the other while it sends.
  */
 #include "nic/abi/nldev/socket.h"
 
@@ -10,8 +10,7 @@
 #include <string.h>
 
 #include "nic/abi/descriptor.h"
-#include "nic/abi/nldev/commands.h"
-#include "nic/util/private_fd.h"
+#include "nic/abi/nldev/protocol.h"
 #include "nic/util/sys.h"
 
 /* What Linux's default send buffer lets through. */
@@ -19,24 +18,7 @@
 /* Linux's process ids end below this bit. */
 #define PORT_SEQUENCE_SHIFT 22
 
-struct nldev_socket {
-	pthread_mutex_t lock;
-	struct private_fd kernel_end;
-	uint32_t port_id;      /* 0 until bound */
-	uint32_t options;      /* by number, those that are on */
-	bool lost_replies;     /* the program left too many unread */
-	struct nlmsghdr *dump; /* a copy of the request that is being answered */
-	struct dump_cursor cursor;
-	uint32_t largest_offer; /* of room to receive into */
-	struct reply reply;
-};
-
 static const struct sockaddr_nl kernel_address = { .nl_family = AF_NETLINK };
-
-static bool has_option(const struct nldev_socket *socket, int name)
-{
-	return socket->options >> name & 1;
-}
 
 static void choose_port_id(struct nldev_socket *socket)
 {
@@ -44,116 +26,6 @@ static void choose_port_id(struct nldev_socket *socket)
 
 	if (!socket->port_id)
 		socket->port_id = getpid() + (chosen++ << PORT_SEQUENCE_SHIFT);
-}
-
-static struct reply *reply_of_at_most(struct nldev_socket *socket, uint32_t limit)
-{
-	socket->reply.limit = limit;
-	return &socket->reply;
-}
-
-static bool deliver(struct nldev_socket *socket, const struct reply *reply)
-{
-	return syscall(SYS_sendto, socket->kernel_end.fd, reply->bytes, (size_t)reply->length,
-		       MSG_DONTWAIT | MSG_NOSIGNAL, NULL, 0) >= 0;
-}
-
-static void deliver_or_lose(struct nldev_socket *socket, const struct reply *reply)
-{
-	if (!deliver(socket, reply) && !has_option(socket, NETLINK_NO_ENOBUFS))
-		socket->lost_replies = true;
-}
-
-static void continue_dump(struct nldev_socket *socket)
-{
-	struct nldev_request request = { .header = socket->dump };
-	struct dump_cursor cursor = socket->cursor;
-	struct reply *reply = reply_of_at_most(socket, MAX(socket->largest_offer, REPLY_PAGE));
-	int error = nldev_dump(&request, &cursor, reply);
-
-	if (error) {
-		int32_t status = error == DUMP_FINISHED ? 0 : -error;
-
-		reply_begin(reply, socket->dump, NLMSG_DONE, NLM_F_MULTI);
-		reply_append(reply, &status, sizeof(status));
-		reply_end(reply);
-	}
-	if (!deliver(socket, reply))
-		return;
-	socket->cursor = cursor;
-	if (error) {
-		free(socket->dump);
-		socket->dump = NULL;
-	}
-}
-
-static int start_dump(struct nldev_socket *socket, const struct nlmsghdr *header)
-{
-	if (!nldev_can_dump(header))
-		return EINVAL;
-	if (socket->dump)
-		return EBUSY;
-	socket->dump = malloc(header->nlmsg_len);
-	if (!socket->dump)
-		return ENOBUFS;
-	memcpy(socket->dump, header, header->nlmsg_len);
-	socket->cursor = (struct dump_cursor){ 0 };
-	continue_dump(socket);
-	return 0;
-}
-
-static void acknowledge(struct nldev_socket *socket, const struct nldev_request *request, int error)
-{
-	const struct nlmsghdr *header = request->header;
-	bool capped =
-		!error || has_option(socket, NETLINK_CAP_ACK) || header->nlmsg_len > REPLY_PAGE / 2;
-	bool explained = request->explanation && has_option(socket, NETLINK_EXT_ACK);
-	struct reply *reply = reply_of_at_most(socket, REPLY_PAGE);
-	int32_t status = -error;
-
-	reply_begin(reply, header, NLMSG_ERROR,
-		    (capped ? NLM_F_CAPPED : 0) | (explained ? NLM_F_ACK_TLVS : 0));
-	reply_append(reply, &status, sizeof(status));
-	reply_append(reply, header, capped ? sizeof(*header) : header->nlmsg_len);
-	if (explained)
-		reply_put_string(reply, NLMSGERR_ATTR_MSG, request->explanation);
-	reply_end(reply);
-	deliver_or_lose(socket, reply);
-}
-
-static void serve(struct nldev_socket *socket, const struct nlmsghdr *header)
-{
-	struct nldev_request request = { .header = header };
-	bool is_request =
-		(header->nlmsg_flags & NLM_F_REQUEST) && header->nlmsg_type >= NLMSG_MIN_TYPE;
-	int error = 0;
-
-	if (is_request && (header->nlmsg_flags & NLM_F_DUMP)) {
-		error = start_dump(socket, header);
-		if (!error)
-			return;
-	} else if (is_request) {
-		struct reply *reply = reply_of_at_most(socket, REPLY_PAGE);
-
-		error = nldev_answer(&request, reply);
-		if (!error)
-			deliver_or_lose(socket, reply);
-	}
-	if (error || (header->nlmsg_flags & NLM_F_ACK))
-		acknowledge(socket, &request, error);
-}
-
-static void serve_all(struct nldev_socket *socket, char *datagram, size_t size)
-{
-	for (size_t offset = 0; offset + NLMSG_HDRLEN <= size;) {
-		struct nlmsghdr *header = (struct nlmsghdr *)(datagram + offset);
-
-		if (header->nlmsg_len < NLMSG_HDRLEN || header->nlmsg_len > size - offset)
-			return;
-		header->nlmsg_pid = socket->port_id;
-		serve(socket, header);
-		offset += NLMSG_ALIGN(header->nlmsg_len);
-	}
 }
 
 static int check_address(const void *address, socklen_t size, struct sockaddr_nl *copy)
@@ -218,7 +90,7 @@ static int send_requests(struct file *file, int fd, const struct msghdr *message
 		return error;
 	pthread_mutex_lock(&socket->lock);
 	choose_port_id(socket);
-	serve_all(socket, datagram, *done);
+	nldev_serve(socket, datagram, *done);
 	pthread_mutex_unlock(&socket->lock);
 	free(datagram);
 	return 0;
@@ -270,7 +142,7 @@ static int receive_reply(struct file *file, int fd, struct msghdr *message, int 
 	pthread_mutex_lock(&socket->lock);
 	note_offer(socket, message);
 	if (socket->dump && !(flags & MSG_PEEK))
-		continue_dump(socket);
+		nldev_continue_dump(socket);
 	pthread_mutex_unlock(&socket->lock);
 	return 0;
 }

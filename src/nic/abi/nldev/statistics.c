@@ -2,9 +2,8 @@
 #include <errno.h>
 
 #include "nic/abi/nldev/listing.h"
-#include "nic/core/driver.h"
+#include "nic/core/device.h"
 #include "nic/core/qp_counter.h"
-#include "nic/fabric/counter_set.h"
 
 static void put_values(struct reply *reply, const struct counter_values *values)
 {
@@ -54,7 +53,7 @@ static const struct listing region_listing = {
 
 static const void *find_counter_set(const struct fabric_device *device, uint32_t *id)
 {
-	const struct counter_set *set = id_table_from(&device->counting.sets, *id);
+	const struct counter_set *set = qp_counter_from(device, *id);
 
 	if (set)
 		*id = set->id;
@@ -64,10 +63,10 @@ static const void *find_counter_set(const struct fabric_device *device, uint32_t
 static void put_bound_qps(struct entry *entry, const struct counter_set *set)
 {
 	reply_mark table = reply_begin_nest(entry->reply, RDMA_NLDEV_ATTR_RES_QP | NLA_F_NESTED);
-	const struct qp_record *qp = id_table_from(&set->qps, entry->first_qp);
+	const struct qp_record *qp = qp_counter_member_from(set, entry->first_qp);
 
 	while (qp && entry_put_qps(entry, qp->resource.id, qp->resource.id))
-		qp = id_table_from(&set->qps, qp->resource.id + 1);
+		qp = qp_counter_member_from(set, qp->resource.id + 1);
 	reply_end_nest(entry->reply, table);
 }
 

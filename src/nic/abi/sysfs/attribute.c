@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 
 #include "nic/abi/sysfs/files.h"
-#include "nic/fabric/attach.h"
-#include "nic/fabric/device.h"
+#include "nic/core/device.h"
+#include "nic/core/tracking.h"
 #include "nic/util/sys.h"
 
 #define NO_DEVICE FABRIC_MAX_DEVICES
@@ -24,11 +24,11 @@ static int fill(int fd, const struct sysfs_place *place)
 	int error = 0;
 
 	/* Among several readers of one descriptor, an older value must not replace a newer one. */
-	fabric_lock();
+	tracking_lock();
 	length = sysfs_expand(place, place->node->text, text, sizeof(text));
 	if (syscall(SYS_pwrite64, fd, text, length, 0L) != length || ftruncate(fd, length))
 		error = errno;
-	fabric_unlock();
+	tracking_unlock();
 	return error;
 }
 
@@ -45,10 +45,10 @@ static int rewind_attribute(struct file *file, int fd)
 		descriptor_forget(fd);
 		return 0;
 	}
-	error = fabric_attach_named();
+	error = devices_probe();
 	if (error)
 		return error;
-	place.device = device_by_index(attribute->device);
+	place.device = device_find(attribute->device);
 	return place.device || attribute->device == NO_DEVICE ? fill(fd, &place) : ENODEV;
 }
 

@@ -3,9 +3,8 @@
 
 #include "nic/abi/endpoints.h"
 #include "nic/abi/sysfs/node.h"
+#include "nic/core/device.h"
 #include "nic/core/port_counters.h"
-#include "nic/fabric/attach.h"
-#include "nic/fabric/device.h"
 
 enum selection {
 	SELECTED,
@@ -29,9 +28,9 @@ static enum selection select_once(struct sysfs_place *place, unsigned int instan
 
 static enum selection select_device(struct sysfs_place *place, unsigned int instance)
 {
-	if (instance == FABRIC_MAX_DEVICES || fabric_attach_named())
+	if (instance == FABRIC_MAX_DEVICES || devices_probe())
 		return PAST_END;
-	place->device = device_by_index(instance);
+	place->device = device_find(instance);
 	return place->device ? SELECTED : ABSENT;
 }
 

@@ -4,6 +4,7 @@
 #include "nic/abi/sysfs/sysfs.h"
 
 #define SYSFS_PATH_SIZE 256
+#define STAND_INS "/rtally.folders"
 
 int sysfs_open_text(const struct sysfs_place *place, int flags, int *fd);
 int sysfs_open_folder(const struct sysfs_target *target, int flags, int *fd);
@@ -16,6 +17,7 @@ enum sysfs_base {
 
 /* Tells where a descriptor or AT_FDCWD stands, and its emulated path unless that is elsewhere. */
 enum sysfs_base sysfs_locate(int folder, char path[static SYSFS_PATH_SIZE]);
+enum sysfs_base sysfs_locate_cwd(char path[static SYSFS_PATH_SIZE]);
 
 /* Whether an absolute path is a shared folder's. */
 bool sysfs_is_shared(const char *path);

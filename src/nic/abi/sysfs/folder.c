@@ -1,6 +1,6 @@
 /*
- * Open folders, and the current one. Behind an emulated folder stands an empty one in the fabric,
- * made on demand: it gives fchdir() somewhere to go, and its name tells a new program where it is.
+ * Open folders. Behind an emulated folder stands an empty one in the fabric, made on demand: it
+ * gives fchdir() somewhere to go, and its name tells a new program where it is.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -8,11 +8,9 @@
 #include <string.h>
 
 #include "nic/abi/sysfs/files.h"
-#include "nic/fabric/attach.h"
+#include "nic/core/device.h"
 #include "nic/util/macros.h"
 #include "nic/util/sys.h"
-
-#define STAND_INS "/rtally.folders"
 
 struct folder {
 	char path[SYSFS_PATH_SIZE];
@@ -20,13 +18,6 @@ struct folder {
 	struct sysfs_cursor cursor;
 	struct dirent entry;
 };
-
-static _Atomic enum {
-	CWD_UNKNOWN,
-	CWD_ELSEWHERE,
-	CWD_ROOT,
-	CWD_INSIDE
-} cwd;
 
 static int rewind_folder(struct file *file, int fd)
 {
@@ -82,7 +73,7 @@ void sysfs_opened_on_host(const struct sysfs_target *target, int fd)
 
 static int make_stand_in(char *path)
 {
-	for (char *slash = path + strlen(fabric_folder()); (slash = strchr(slash + 1, '/'));) {
+	for (char *slash = path + strlen(devices_folder()); (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
 		if (mkdir(path, 0700) && errno != EEXIST)
 			return errno;
@@ -96,7 +87,7 @@ int sysfs_open_folder(const struct sysfs_target *target, int flags, int *fd)
 	char path[PATH_MAX];
 	int error;
 
-	if (snprintf(path, sizeof(path), "%s" STAND_INS "%s/", fabric_folder(), target->path) >=
+	if (snprintf(path, sizeof(path), "%s" STAND_INS "%s/", devices_folder(), target->path) >=
 	    PATH_MAX)
 		return ENAMETOOLONG;
 	error = sysfs_host_has(AT_FDCWD, path) ? 0 : make_stand_in(path);
@@ -173,59 +164,6 @@ struct dirent *sysfs_read_folder(DIR *stream, struct dirent *(*read_real)(DIR *s
 	return entry;
 }
 
-static char *emulated_part(char *real_path)
-{
-	char *marker = strstr(real_path, STAND_INS "/");
-
-	return marker ? marker + strlen(STAND_INS) : NULL;
-}
-
-void sysfs_translate_cwd(char *path)
-{
-	const char *emulated = emulated_part(path);
-
-	if (emulated && fabric_named())
-		memmove(path, emulated, strlen(emulated) + 1);
-}
-
-void sysfs_cwd_changed(void)
-{
-	cwd = CWD_UNKNOWN;
-}
-
-static enum sysfs_base examine_cwd(char path[static SYSFS_PATH_SIZE])
-{
-	char real[PATH_MAX];
-	const char *emulated;
-
-	if (syscall(SYS_getcwd, real, sizeof(real)) < 0)
-		return BASE_ELSEWHERE;
-	emulated = emulated_part(real);
-	if (!memccpy(path, emulated ? emulated : real, '\0', SYSFS_PATH_SIZE))
-		return BASE_ELSEWHERE;
-	if (emulated)
-		return BASE_STAND_IN;
-	return sysfs_is_shared(path) ? BASE_SHARED : BASE_ELSEWHERE;
-}
-
-static enum sysfs_base locate_cwd(char path[static SYSFS_PATH_SIZE])
-{
-	int saved_errno = errno;
-	enum sysfs_base kind;
-
-	if (!fabric_named())
-		return BASE_ELSEWHERE;
-	kind = examine_cwd(path);
-	if (cwd == CWD_UNKNOWN && !descriptor_table_is_borrowed()) {
-		if (kind == BASE_ELSEWHERE)
-			cwd = CWD_ELSEWHERE;
-		else
-			cwd = path[1] ? CWD_INSIDE : CWD_ROOT;
-	}
-	errno = saved_errno;
-	return kind;
-}
-
 enum sysfs_base sysfs_locate(int fd, char path[static SYSFS_PATH_SIZE])
 {
 	const struct folder *folder;
@@ -233,7 +171,7 @@ enum sysfs_base sysfs_locate(int fd, char path[static SYSFS_PATH_SIZE])
 	struct file *file;
 
 	if (fd == AT_FDCWD)
-		return locate_cwd(path);
+		return sysfs_locate_cwd(path);
 	file = get_folder(fd);
 	if (likely(!file))
 		return BASE_ELSEWHERE;
@@ -242,23 +180,4 @@ enum sysfs_base sysfs_locate(int fd, char path[static SYSFS_PATH_SIZE])
 	kind = folder->kind;
 	file_put(file);
 	return kind;
-}
-
-static bool may_lead_in_from_root(const char *path)
-{
-	while (*path == '/')
-		path++;
-	if (path[0] == 'd' && strncmp(path, "dev", 3) == 0)
-		return !path[3] || (path[3] == '/' && strchr("i./", path[4]));
-	return !path[0] || path[0] == '.' || (path[0] == 's' && strncmp(path, "sys", 3) == 0);
-}
-
-/* What is remembered of the current folder only rules paths out: libc also changes it unseen. */
-bool sysfs_may_hold(int folder, const char *path)
-{
-	if (!path)
-		return false;
-	if (path[0] == '/' || (folder == AT_FDCWD && cwd == CWD_ROOT))
-		return may_lead_in_from_root(path);
-	return folder == AT_FDCWD ? cwd != CWD_ELSEWHERE : !descriptor_table_is_unused();
 }

@@ -16,6 +16,9 @@ struct sysfs_target {
 	char path[PATH_MAX];	  /* absolute, and without links */
 };
 
+/* False: every path is the host's. */
+bool sysfs_is_emulated(void);
+
 /* A quick look, with no system call. False: sysfs_find() would have nothing to say. */
 bool sysfs_may_hold(int folder, const char *path);
 

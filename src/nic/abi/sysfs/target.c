@@ -5,8 +5,7 @@
 
 #include "nic/abi/endpoints.h"
 #include "nic/abi/sysfs/files.h"
-#include "nic/fabric/attach.h"
-#include "nic/fabric/device.h"
+#include "nic/core/device.h"
 #include "nic/util/sys.h"
 
 /* As in the kernel's sysfs, whatever the length of the text. */
@@ -27,7 +26,7 @@ static uint64_t add_to_hash(uint64_t hash, const char *text)
 /* The same in every process, and different in every fabric. */
 ino_t sysfs_inode(const char *folder, const char *name)
 {
-	uint64_t hash = add_to_hash(FNV_BASIS, fabric_attach_named() ? "" : fabric_folder());
+	uint64_t hash = add_to_hash(FNV_BASIS, devices_folder());
 
 	hash = add_to_hash(hash, folder);
 	return (name ? add_to_hash(add_to_hash(hash, "/"), name) : hash) >> 16;
@@ -146,7 +145,7 @@ int sysfs_open(const struct sysfs_target *target, int flags, int *fd)
 	identity = identify(target);
 	error = check_flags(identity.mode, flags);
 	if (!error)
-		error = fabric_attach_named();
+		error = devices_probe();
 	if (!error)
 		error = open_by_type(target, identity.mode, flags, fd);
 	file = error ? NULL : descriptor_get(*fd);

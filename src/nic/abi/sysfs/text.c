@@ -13,9 +13,9 @@
 #include "nic/abi/endpoints.h"
 #include "nic/abi/netdev/netdev.h"
 #include "nic/abi/sysfs/node.h"
-#include "nic/core/driver.h"
+#include "nic/core/address.h"
+#include "nic/core/device.h"
 #include "nic/core/port_counters.h"
-#include "nic/fabric/device.h"
 
 struct output {
 	const struct sysfs_place *place;
@@ -64,19 +64,18 @@ static void print_guid(struct output *out)
 static void print_firmware(struct output *out)
 {
 	struct ib_uverbs_ex_query_device_resp attr = { 0 };
-	uint64_t version;
+	char version[FIRMWARE_VERSION_SIZE];
 
-	driver_ops_of(out->device)->query_device(out->device, &attr, &(struct udata){ 0 });
-	version = attr.base.fw_ver;
-	print(out, "%u.%u.%04u", (uint16_t)(version >> 32), (uint16_t)(version >> 16),
-	      (uint16_t)version);
+	device_query(out->device, &attr);
+	format_firmware_version(attr.base.fw_ver, version);
+	print(out, "%s", version);
 }
 
 static void print_port_capabilities(struct output *out)
 {
 	struct ib_uverbs_query_port_resp attr;
 
-	driver_ops_of(out->device)->query_port(out->device, &attr);
+	device_query_port(out->device, &attr);
 	print(out, "0x%08x", attr.port_cap_flags);
 }
 
@@ -87,7 +86,9 @@ static void print_gid(struct output *out)
 
 static void print_gid_type(struct output *out)
 {
-	print(out, gid_is_roce_v2(out->place->item) ? "RoCE v2" : "IB/RoCE v1");
+	bool is_v2 = gid_type_at(out->place->item) == IB_UVERBS_GID_TYPE_ROCE_V2;
+
+	print(out, is_v2 ? "RoCE v2" : "IB/RoCE v1");
 }
 
 static struct counter_value read_counter(const struct sysfs_place *place)

@@ -1,6 +1,6 @@
 /* What the devices add to /sys and /dev, from the leaves to the root. */
 #include "nic/abi/sysfs/node.h"
-#include "nic/fabric/device.h"
+#include "nic/core/device.h"
 
 /* A folder's nodes, written in place. */
 #define NODES(...) ((const struct sysfs_node[]){ __VA_ARGS__, { 0 } })

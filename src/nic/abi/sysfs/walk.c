@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "nic/abi/sysfs/files.h"
-#include "nic/fabric/attach.h"
+#include "nic/core/device.h"
 #include "nic/util/macros.h"
 #include "nic/util/sys.h"
 
@@ -121,7 +121,7 @@ bool sysfs_host_has(int folder, const char *path)
 /* A fabric that cannot be attached is not one without devices. */
 static int why_missing(void)
 {
-	int error = fabric_attach_named();
+	int error = devices_probe();
 
 	return error ? error : ENOENT;
 }
@@ -149,6 +149,11 @@ static bool conclude(struct walk *walk, const char *rest, const char **path,
 	return false;
 }
 
+bool sysfs_is_emulated(void)
+{
+	return devices_are_wanted();
+}
+
 static bool resolve(const char *base, bool stand_in, const char **path, bool follow_link,
 		    struct sysfs_target *target)
 {
@@ -156,7 +161,7 @@ static bool resolve(const char *base, bool stand_in, const char **path, bool fol
 	struct walk walk;
 	bool emulated;
 
-	if (!fabric_named())
+	if (!sysfs_is_emulated())
 		return false;
 	walking = true;
 	start_walk(&walk, target->path);

@@ -4,6 +4,7 @@
 
 #include "nic/abi/uverbs/api.h"
 #include "nic/core/address.h"
+#include "nic/core/device.h"
 
 static const struct attribute invoke_write_attributes[] = {
 	{ UVERBS_ATTR_WRITE_CMD, ATTR_CONSTANT, ATTR_REQUIRED, .size = 0 },
@@ -67,7 +68,7 @@ static int query_port(struct call *call)
 
 	if (call_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM) != DEVICE_PORT)
 		return EINVAL;
-	call->context->ops->query_port(call->context->device, &response);
+	device_query_port(call->context->device, &response);
 	call_output(call, UVERBS_ATTR_QUERY_PORT_RESP, &response, sizeof(response));
 	return 0;
 }
@@ -77,8 +78,7 @@ static struct ib_uverbs_gid_entry gid_entry(const struct fabric_device *device, 
 	struct ib_uverbs_gid_entry entry = {
 		.gid_index = index,
 		.port_num = DEVICE_PORT,
-		.gid_type = gid_is_roce_v2(index) ? IB_UVERBS_GID_TYPE_ROCE_V2
-						  : IB_UVERBS_GID_TYPE_ROCE_V1,
+		.gid_type = gid_type_at(index),
 		.netdev_ifindex = device->ifindex,
 	};
 

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "nic/core/cm/cm.h"
-#include "nic/core/driver.h"
+#include "nic/core/device.h"
 
 #define HOP_LIMIT 64
 #define DEFAULT_PKEY 0xffff
@@ -39,7 +39,7 @@ static uint8_t active_mtu(const struct fabric_device *device)
 {
 	struct ib_uverbs_query_port_resp port = { 0 };
 
-	driver_ops_of(device)->query_port(device, &port);
+	device_query_port(device, &port);
 	return port.active_mtu;
 }
 

@@ -1,6 +1,6 @@
 /* The connection manager's lock, and the thread that acts for it while the program is elsewhere. */
 #include "nic/core/cm/cm.h"
-#include "nic/core/driver.h"
+#include "nic/core/device.h"
 #include "nic/fabric/layout.h"
 #include "nic/util/futex.h"
 #include "nic/util/thread.h"

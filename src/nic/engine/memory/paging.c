@@ -178,3 +178,13 @@ int paging_invalidate(uint32_t key)
 	tracker_revoke(region, region->extent.range);
 	return 0;
 }
+
+struct page_counts paging_read_counts(const struct mr_record *mr)
+{
+	member_await_invalidations(member_in_slot(mr->resource.owner));
+	return (struct page_counts){
+		.faults = stat_read(&mr->page_faults),
+		.invalidations = stat_read(&mr->page_invalidations),
+		.prefetch = stat_read(&mr->page_prefetch),
+	};
+}

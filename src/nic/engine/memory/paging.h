@@ -22,3 +22,10 @@ int paging_prefetch(const struct accessor *who, const struct segment *segment,
  * Their contents stay. ENOENT unless the key is an on-demand region's. Needs the lock.
  */
 int paging_invalidate(uint32_t key);
+
+struct page_counts {
+	uint64_t faults, invalidations, prefetch;
+};
+
+/* Of any process's region. They include every call of its owner that has returned. */
+struct page_counts paging_read_counts(const struct mr_record *mr);

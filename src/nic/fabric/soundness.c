@@ -1,0 +1,43 @@
+#include "nic/fabric/soundness.h"
+
+#include <string.h>
+
+#include "nic/fabric/layout.h"
+
+static bool devices_are_sound(void)
+{
+	for (unsigned int i = 0; i < fabric->device_count; i++) {
+		struct fabric_device fresh = { 0 };
+
+		device_init(&fresh, i);
+		if (memcmp(&fresh, &fabric->devices[i], offsetof(struct fabric_device, mtu)) != 0)
+			return false;
+	}
+	return true;
+}
+
+bool fabric_members_are_sound(void)
+{
+	size_t size = sizeof(struct member) + fabric->device_count * sizeof(struct stats);
+
+	for (unsigned int slot = 0; slot < fabric->member_slots; slot++) {
+		fabric_ref ref = fabric->members[slot];
+
+		if (ref < sizeof(*fabric) || ref % CACHE_LINE || ref + size > fabric->heap.backed ||
+		    member_in_slot(slot)->slot != slot)
+			return false;
+	}
+	return true;
+}
+
+bool fabric_header_is_sound(off_t file_size)
+{
+	const struct fabric_heap *heap = &fabric->heap;
+
+	return fabric->label.header_size == sizeof(*fabric) && fabric->profile < PROFILE_COUNT &&
+	       fabric->device_count >= 1 && fabric->device_count <= FABRIC_MAX_DEVICES &&
+	       fabric->member_slots <= FABRIC_MAX_MEMBERS && heap->capacity == file_size &&
+	       heap->backed <= heap->capacity && heap->backed % SIZE_UNIT == 0 &&
+	       heap->top <= heap->backed && heap->top >= sizeof(*fabric) &&
+	       fabric->journal.used <= FABRIC_JOURNAL_SIZE && devices_are_sound();
+}

@@ -1,0 +1,13 @@
+/* Checks of a fabric that has just been mapped, before any of its references is followed. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* The fabric grows in steps of this, a multiple of every page size. */
+#define SIZE_UNIT 65536
+
+bool fabric_header_is_sound(off_t file_size);
+
+/* Only for an unused fabric: in a busy one the list changes under the lock. */
+bool fabric_members_are_sound(void);

@@ -4,7 +4,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # cmocka hands every test a state that few of them use.
 add_compile_options(-Wno-unused-parameter)
-include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+
+add_library(test_support STATIC support/process.c)
+target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA)
 
 function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
@@ -21,7 +24,7 @@ function(add_cmocka_tests group)
   file(GLOB tests CONFIGURE_DEPENDS test_*.c)
   file(GLOB shared CONFIGURE_DEPENDS *.c)
   list(FILTER shared EXCLUDE REGEX "/test_[^/]*$")
-  set(libraries ${arg_LINK} PkgConfig::CMOCKA)
+  set(libraries ${arg_LINK} test_support)
   if(shared)
     add_library(${group}_shared STATIC ${shared})
     target_link_libraries(${group}_shared PUBLIC ${libraries})

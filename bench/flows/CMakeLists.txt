@@ -1,5 +1,4 @@
 find_package(ZLIB REQUIRED)
 
 add_executable(bench_flows flows.c ../classify/rules.c ../classify/traffic.c)
-target_include_directories(bench_flows PRIVATE ${PROJECT_SOURCE_DIR}/bench)
 target_link_libraries(bench_flows PRIVATE nic_control PkgConfig::IBVERBS ZLIB::ZLIB)

@@ -16,7 +16,7 @@
 
 #include "classify/workload.h"
 #include "nic/control.h"
-#include "nic/util/clock.h"
+#include "samples.h"
 
 #define ROUNDS 11
 #define READS 200000
@@ -51,24 +51,18 @@ static void check(int error, const char *what)
 		err(1, "%s", what);
 }
 
-static uint64_t cpu_ns(void)
+static double cpu_seconds(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
+	return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
-static void note(const char *name, size_t size, uint64_t started, size_t operations)
+static void note(const char *name, size_t size, double started, size_t operations)
 {
-	double each = (double)(cpu_ns() - started) / (double)operations;
+	double seconds = cpu_seconds() - started;
 	char path[64];
-	FILE *file;
 
 	snprintf(path, sizeof(path), "%s.%zu", name, size);
-	file = need(fopen(path, "a"), path);
-	fprintf(file, "%f\n", each);
-	check(fclose(file) ? errno : 0, path);
+	add_sample(path, seconds, operations);
 }
 
 static void add_meter(struct port *port, size_t index)
@@ -157,15 +151,15 @@ static void compare_reads(void)
 	check(null < 0 ? errno : 0, "/dev/null");
 	inject(&port, traffic.frames, 1);
 	for (int round = 0; round < ROUNDS; round++) {
-		uint64_t start;
+		double start;
 
 		for (uint32_t flags = 0; flags <= IBV_READ_COUNTERS_ATTR_PREFER_CACHED; flags++) {
-			start = cpu_ns();
+			start = cpu_seconds();
 			for (int i = 0; i < READS; i++)
 				expect_count(port.meters, 1, traffic.frames, flags);
 			note(flags ? "cached" : "plain", 1, start, READS);
 		}
-		start = cpu_ns();
+		start = cpu_seconds();
 		for (int i = 0; i < READS; i++)
 			check(syscall(SYS_ioctl, null, RDMA_VERBS_IOCTL, NULL) == -1 ? 0 : EINVAL,
 			      "ioctl");
@@ -183,7 +177,7 @@ static void compare_reads(void)
 static void time_changes(struct port *port, const struct traffic *traffic, size_t *oldest)
 {
 	size_t rules = port->set.count;
-	uint64_t start = cpu_ns();
+	double start = cpu_seconds();
 
 	for (int change = 0; change < CHANGES; change += 2, ++*oldest) {
 		size_t leaving = *oldest % rules, arriving = (leaving + rules / 2) % rules;

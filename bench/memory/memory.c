@@ -8,7 +8,7 @@
 #include "nic/engine/engine.h"
 #include "nic/engine/memory/region.h"
 #include "nic/fabric/attach.h"
-#include "nic/util/clock.h"
+#include "samples.h"
 
 #define MEBIBYTE (1 << 20)
 #define TEBIBYTE (UINT64_C(1) << 40)
@@ -16,21 +16,9 @@
 
 static struct mr_record record;
 
-static uint64_t cpu_ns(void)
+static double cpu_seconds(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
-}
-
-static void note(const char *name, uint64_t started, uint64_t operations)
-{
-	double each = (double)(cpu_ns() - started) / (double)operations;
-	FILE *file = fopen(name, "a");
-
-	if (!file || fprintf(file, "%f\n", each) < 0 || fclose(file))
-		err(1, "%s", name);
+	return seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 static char *map(size_t size)
@@ -58,11 +46,11 @@ static struct region *add_region(void *memory, size_t size, unsigned int access)
 static void time_memcpy(const char *name, char *to, const char *from, uint32_t size, int repeats)
 {
 	void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-	uint64_t started = cpu_ns();
+	double started = cpu_seconds();
 
 	for (int i = 0; i < repeats; i++)
 		copy(to, from, size);
-	note(name, started, repeats);
+	add_sample(name, cpu_seconds() - started, repeats);
 }
 
 static void time_writes(const char *name, unsigned int access, char *to, const char *from,
@@ -72,13 +60,13 @@ static void time_writes(const char *name, unsigned int access, char *to, const c
 	const struct segment segment = { .length = size, .key = region->key.value };
 	const struct accessor who = { 0 };
 	bool written = true;
-	uint64_t started;
+	double started;
 
 	engine_lock();
-	started = cpu_ns();
+	started = cpu_seconds();
 	for (int i = 0; i < repeats; i++)
 		written &= memory_write(&who, &segment, IBV_ACCESS_LOCAL_WRITE, 0, from, size);
-	note(name, started, repeats);
+	add_sample(name, cpu_seconds() - started, repeats);
 	engine_unlock();
 	if (!written || memcmp(to, from, size) != 0)
 		errx(1, "%s: wrong result", name);
@@ -91,16 +79,16 @@ static void time_unmapping(const char *name, size_t count)
 	size_t page = getpagesize(), stride = count / UNMAPS * page;
 	struct region **regions = calloc(count, sizeof(*regions));
 	char *memory = map(count * page);
-	uint64_t started;
+	double started;
 
 	for (size_t i = 0; i < UNMAPS; i++)
 		memory[i * stride] = 1;
 	for (size_t i = 0; i < count; i++)
 		regions[i] = add_region(memory + i * page, page, IBV_ACCESS_ON_DEMAND);
-	started = cpu_ns();
+	started = cpu_seconds();
 	for (size_t i = 0; i < UNMAPS; i++)
 		munmap(memory + i * stride, page);
-	note(name, started, UNMAPS);
+	add_sample(name, cpu_seconds() - started, UNMAPS);
 	for (size_t i = 0; i < count; i++)
 		region_destroy(regions[i]);
 	munmap(memory, count * page);
@@ -110,10 +98,10 @@ static void time_unmapping(const char *name, size_t count)
 static void time_registration(const char *name, size_t size, unsigned int access)
 {
 	char *memory = map(size);
-	uint64_t started = cpu_ns();
+	double started = cpu_seconds();
 	struct region *region = add_region(memory, size, access);
 
-	note(name, started, 1);
+	add_sample(name, cpu_seconds() - started, 1);
 	region_destroy(region);
 	munmap(memory, size);
 }

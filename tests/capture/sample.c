@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "support/unit.h"
@@ -50,18 +49,7 @@ void put_pcap_frame(uint32_t captured, uint32_t length)
 
 int sample_file(size_t size)
 {
-	int fd = memfd_create("capture", 0);
-
-	assert_int_equal(write(fd, sample.bytes, size), size);
-	return fd;
-}
-
-const char *path_of(int fd)
-{
-	static char path[32];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	return path;
+	return memory_file(sample.bytes, size);
 }
 
 struct outcome read_rest(struct capture *capture)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "capture/capture.h"
+#include "support/process.h"
 
 #define SAMPLE_CAPACITY (20U << 20)
 #define PCAP_MICROSECONDS 0xa1b2c3d4
@@ -39,7 +40,6 @@ void put_pcap_frame(uint32_t captured, uint32_t length);
 
 /* A descriptor of a file that holds the sample's first `size` bytes. */
 int sample_file(size_t size);
-const char *path_of(int fd);
 
 struct outcome read_rest(struct capture *capture);
 struct outcome read_sample(size_t size);

@@ -1,7 +1,6 @@
 #include "ids.h"
 
 #include <arpa/inet.h>
-#include <poll.h>
 #include <string.h>
 
 struct sockaddr *address(const char *host, uint16_t port)
@@ -64,7 +63,7 @@ void close_id(struct rdma_cm_id *id)
 
 bool has_event(struct rdma_event_channel *channel, int timeout_ms)
 {
-	return poll(&(struct pollfd){ .fd = channel->fd, .events = POLLIN }, 1, timeout_ms) == 1;
+	return is_readable(channel->fd, timeout_ms);
 }
 
 struct seen expect_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type,

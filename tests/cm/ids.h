@@ -5,18 +5,13 @@
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 
+#include "support/process.h"
 #include "support/unit.h"
 
 #define LOOPBACK "127.0.0.1"
 #define FIRST_DEVICE "198.19.0.1"
 #define SECOND_DEVICE "198.19.0.2"
 #define PATIENCE_MS 20000
-
-#define assert_fails_with(call, error)                                                             \
-	do {                                                                                       \
-		assert_int_equal(call, -1);                                                        \
-		assert_int_equal(errno, error);                                                    \
-	} while (0)
 
 /* An event that has been acknowledged. Its private data stays readable. */
 struct seen {

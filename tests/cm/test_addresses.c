@@ -27,7 +27,7 @@ static void local_addresses_resolve_to_a_device(void **state)
 		{ "::ffff:" SECOND_DEVICE, "mlx5_1" },
 	};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct rdma_cm_id *id = open_route(RDMA_PS_TCP, cases[i][0], 7000);
 		struct ibv_sa_path_rec *path = id->route.path_rec;
 		union ibv_gid gid;

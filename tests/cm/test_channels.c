@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "ids.h"
@@ -145,7 +144,6 @@ static void a_child_cannot_disturb_its_parents_ids(void **state)
 {
 	struct connection made = establish_connection();
 	pid_t child = fork();
-	int status;
 
 	if (!child) {
 		bool refused = rdma_disconnect(made.client) && errno == EIO;
@@ -153,8 +151,7 @@ static void a_child_cannot_disturb_its_parents_ids(void **state)
 		rdma_destroy_event_channel(made.client->channel);
 		_exit(!refused || !rdma_create_event_channel());
 	}
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
+	expect_child_success(child);
 	assert_false(has_event(made.server->channel, 0));
 	assert_int_equal(rdma_disconnect(made.client), 0);
 	expect_event(made.server->channel, RDMA_CM_EVENT_DISCONNECTED, 0);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "ids.h"
@@ -23,15 +22,6 @@ static pid_t start_peer(const char *role, uint16_t port)
 	snprintf(number, sizeof(number), "%u", port);
 	assert_int_equal(posix_spawn(&peer, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
 	return peer;
-}
-
-static void kill_peer(pid_t peer)
-{
-	int status;
-
-	kill(peer, SIGKILL);
-	assert_int_equal(waitpid(peer, &status, 0), peer);
-	assert_int_equal(status, SIGKILL);
 }
 
 static void be_peer(const char *role, uint16_t port)
@@ -72,7 +62,7 @@ static void before_it_is_established_the_peer_rejects(void **state)
 	made.server = accept_peer(made.listener, &its_port);
 	made.client = open_route(RDMA_PS_TCP, LOOPBACK, its_port);
 	assert_int_equal(rdma_connect(made.client, &terms), 0);
-	kill_peer(peer);
+	kill_child(peer);
 	expect_event(made.server->channel, RDMA_CM_EVENT_REJECTED, BY_CONSUMER);
 	expect_event(made.client->channel, RDMA_CM_EVENT_REJECTED, BY_CONSUMER);
 	close_connection(&made);
@@ -88,7 +78,7 @@ static void afterwards_it_disconnects_and_frees_its_port(void **state)
 	expect_event(made.server->channel, RDMA_CM_EVENT_ESTABLISHED, 0);
 	made.client = open_id(RDMA_PS_TCP);
 	assert_fails_with(rdma_bind_addr(made.client, address(LOOPBACK, its_port)), EADDRINUSE);
-	kill_peer(peer);
+	kill_child(peer);
 	expect_event(made.server->channel, RDMA_CM_EVENT_DISCONNECTED, 0);
 	assert_int_equal(rdma_bind_addr(made.client, address(LOOPBACK, its_port)), 0);
 	close_connection(&made);
@@ -127,7 +117,7 @@ static void every_connection_ends_whenever_the_kill_falls(void **state)
 		for (int events = 1 + rand_r(&seed) % 30; events; events--)
 			open += serve_one_event(listener->channel);
 		usleep(rand_r(&seed) % 200);
-		kill_peer(peer);
+		kill_child(peer);
 		/* Binding looks for the dead, which spares the wait until they are noticed. */
 		prompt = open_listener(RDMA_PS_TCP, LOOPBACK);
 		while (open || has_event(listener->channel, 0))

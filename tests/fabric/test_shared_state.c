@@ -3,12 +3,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fabric/scratch.h"
 #include "nic/fabric/layout.h"
 #include "nic/fabric/records.h"
+#include "support/process.h"
 
 #define ACCOUNTS 32
 #define KILLS 150
@@ -110,7 +110,7 @@ static void churn(fabric_ref accounts_ref, unsigned int seed, int ready)
 
 static void kill_a_churning_member(fabric_ref accounts, unsigned int seed)
 {
-	int ready[2], status;
+	int ready[2];
 	pid_t child;
 	char byte;
 
@@ -122,9 +122,7 @@ static void kill_a_churning_member(fabric_ref accounts, unsigned int seed)
 	assert_int_equal(read(ready[0], &byte, 1), 0);
 	close(ready[0]);
 	usleep(rand_r(&seed) % 500);
-	kill(child, SIGKILL);
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+	kill_child(child);
 }
 
 static void a_killed_member_leaves_nothing_half_done(void **state)
@@ -163,7 +161,7 @@ static void a_dead_members_counts_stay_with_the_port(void **state)
 		member_count(0, STAT_XMIT_BYTES, 1000);
 		raise(SIGKILL);
 	}
-	waitpid(child, NULL, 0);
+	expect_child_killed(child);
 	member_count(0, STAT_XMIT_BYTES, 1);
 	stats_of_device(0, &stats);
 	assert_int_equal(stats.values[STAT_XMIT_BYTES], 1001);

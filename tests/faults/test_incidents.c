@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "faults/scene.h"
@@ -50,8 +49,7 @@ static void a_passive_qp_fails_at_its_nth_message(void **state)
 static void a_stopped_process_is_reported_and_catches_up(void **state)
 {
 	scene_open(IBV_QPT_RC, TIMEOUT_LONG);
-	assert_int_equal(kill(far_pid, SIGSTOP), 0);
-	assert_int_equal(waitpid(far_pid, NULL, WUNTRACED), far_pid);
+	stop_child(far_pid);
 	fault("drop --pid %d", getpid());
 	fault_fails("qp-error --pid %d", far_pid);
 	assert_int_equal(kill(far_pid, SIGCONT), 0);
@@ -63,8 +61,7 @@ static void a_stopped_peer_costs_no_retries_behind_a_loss(void **state)
 	scene_open(IBV_QPT_RC, TIMEOUT_1_MS);
 	at_far(post_receives, 2);
 	fault("drop --nth 2 --count 7 -d mlx5_0");
-	assert_int_equal(kill(far_pid, SIGSTOP), 0);
-	assert_int_equal(waitpid(far_pid, NULL, WUNTRACED), far_pid);
+	stop_child(far_pid);
 	send_numbers(0, 2);
 	usleep(50000);
 	assert_int_equal(kill(far_pid, SIGCONT), 0);

@@ -66,10 +66,10 @@ static void plan(uint64_t seed, struct step steps[static REQUESTS])
 	uint32_t used = 0;
 
 	for (struct step *step = steps; step < steps + REQUESTS; step++) {
-		uint32_t limit = limits[random_below(&seed, sizeof(limits) / sizeof(*limits))];
+		uint32_t limit = limits[random_below(&seed, ARRAY_SIZE(limits))];
 		bool last = step == steps + REQUESTS - 1;
 
-		step->opcode = opcodes[random_below(&seed, sizeof(opcodes) / sizeof(*opcodes))];
+		step->opcode = opcodes[random_below(&seed, ARRAY_SIZE(opcodes))];
 		if (last)
 			step->opcode = IBV_WR_SEND_WITH_INV;
 		step->length = random_below(&seed, used + 2 * LONGEST < ROOM ? limit : 64);

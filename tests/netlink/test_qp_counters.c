@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -219,13 +218,11 @@ static void a_killed_process_leaves_its_counts_behind(void **state)
 {
 	uint64_t before = port_writes();
 	struct endpoint a, b;
-	int status;
 
 	assert_int_equal(set_auto(RDMA_COUNTER_MASK_QP_TYPE), 0);
 	pair_open(&a, &b, IBV_QPT_RC);
 	write_times(&a, &b, 2);
-	waitpid(start_child(write_and_be_killed, NULL), &status, 0);
-	assert_int_equal(status, SIGKILL);
+	expect_child_killed(start_child(write_and_be_killed, NULL));
 
 	assert_int_equal(count_counters(), 1);
 	assert_int_equal(count_in_answer(ATTR(RES_LQPN)), 1);

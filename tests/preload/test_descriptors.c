@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/process.h"
 #include "support/unit.h"
 
 #define DEVICE "/dev/infiniband/uverbs1"
@@ -45,14 +45,6 @@ static int count_open(void)
 	return count;
 }
 
-static void expect_success_of(pid_t child)
-{
-	int status;
-
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
-}
-
 static void every_duplicate_is_the_device(void **state)
 {
 	int before = count_open();
@@ -63,7 +55,7 @@ static void every_duplicate_is_the_device(void **state)
 	assert_int_equal(dup2(fd, fd), fd);
 	assert_true(is_device(fd));
 	assert_int_equal(close(fd), 0);
-	for (size_t i = 0; i < sizeof(copies) / sizeof(copies[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++) {
 		assert_true(is_device(copies[i]));
 		assert_int_equal(close(copies[i]), 0);
 	}
@@ -96,7 +88,7 @@ static void a_reused_number_is_an_ordinary_file(void **state)
 {
 	void (*const ways[])(int) = { replace_by_dup2, close_by_range, closefrom };
 
-	for (size_t i = 0; i < sizeof(ways) / sizeof(ways[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
 		int fd = open(DEVICE, O_RDWR), ends[2];
 		struct stat status;
 
@@ -134,7 +126,7 @@ static void a_vfork_child_leaves_its_parent_alone(void **state)
 		execl("/bin/true", "true", NULL);
 		_exit(1);
 	}
-	expect_success_of(child);
+	expect_child_success(child);
 	assert_true(is_device(fd));
 	assert_false(is_device(STDIN_FILENO));
 	close(fd);
@@ -160,7 +152,7 @@ static void a_forked_child_opens_a_device_of_its_own(void **state)
 		context = open_context();
 		_exit(!context || !ibv_alloc_pd(context));
 	}
-	expect_success_of(child);
+	expect_child_success(child);
 	assert_int_equal(ibv_dealloc_pd(pd), 0);
 	assert_int_equal(ibv_close_device(context), 0);
 }
@@ -223,7 +215,7 @@ static void success_keeps_errno(void **state)
 	const char *const paths[] = { DEVICE, "/sys/class/infiniband", "/sys/class",
 				      "/sys/class/net/rtally0/mtu", "." };
 
-	for (size_t i = 0; i < sizeof(paths) / sizeof(paths[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		struct stat status;
 		int failed;
 

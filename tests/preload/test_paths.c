@@ -54,7 +54,7 @@ static void paths_resolve_as_in_the_kernel(void **state)
 	};
 	char resolved[PATH_MAX];
 
-	for (size_t i = 0; i < sizeof(paths) / sizeof(paths[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		assert_non_null(realpath(paths[i].given, resolved));
 		assert_string_equal(resolved, paths[i].resolved);
 	}
@@ -80,7 +80,7 @@ static void mistakes_get_the_kernels_errors(void **state)
 	};
 	char long_path[2 * PATH_MAX] = DEVICE "/";
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(open(cases[i].path, cases[i].flags, 0600), -1);
 		assert_int_equal(errno, cases[i].error);
 	}

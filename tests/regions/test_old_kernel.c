@@ -17,7 +17,7 @@ static int hide_newer_calls(void **state)
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	const struct sock_fprog filter = { sizeof(steps) / sizeof(steps[0]), steps };
+	const struct sock_fprog filter = { ARRAY_SIZE(steps), steps };
 
 	return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);

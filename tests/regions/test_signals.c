@@ -232,9 +232,9 @@ static void run_in_child(void **state)
 
 int main(void)
 {
-	struct CMUnitTest tests[sizeof(scenarios) / sizeof(scenarios[0])];
+	struct CMUnitTest tests[ARRAY_SIZE(scenarios)];
 
-	for (size_t i = 0; i < sizeof(tests) / sizeof(tests[0]); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(tests); i++)
 		tests[i] = (struct CMUnitTest){ .name = scenarios[i].name,
 						.test_func = run_in_child,
 						.initial_state = (void *)&scenarios[i] };

@@ -91,7 +91,7 @@ static void bad_bindings_fail(void **state)
 	struct ibv_mw *window = ibv_alloc_mw(rig.pd, IBV_MW_TYPE_2);
 
 	bad[3].length = PAGE;
-	for (size_t i = 0; i < sizeof(bad) / sizeof(bad[0]); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		assert_int_equal(bind_on(rig.responder, window, bad[i]), IBV_WC_MW_BIND_ERR);
 	assert_int_equal(
 		bind_on(rig.responder, ibv_alloc_mw(other, IBV_MW_TYPE_2), writable_part(BINDABLE)),

@@ -3,23 +3,20 @@
 #include <iconv.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <rtally.h>
 
+#include "support/process.h"
 #include "support/unit.h"
 
 static int load(struct rtally_rules **rules, const void *bytes, size_t size)
 {
-	int fd = memfd_create("rules", 0);
-	char path[32];
+	int fd = memory_file(bytes, size);
 
-	assert_int_equal(write(fd, bytes, size), size);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	assert_int_equal(rtally_rules_create(rules), 0);
 
-	int err = rtally_rules_load(*rules, path);
+	int err = rtally_rules_load(*rules, path_of(fd));
 
 	close(fd);
 	return err;

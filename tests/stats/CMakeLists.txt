@@ -5,5 +5,4 @@ target_sources(stats_regions PRIVATE ${export}/regions.c ${export}/metrics.c)
 target_link_options(stats_sysfs PRIVATE -Wl,--wrap=file_read)
 
 add_executable(stats_workload workload/workload.c)
-target_include_directories(stats_workload PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(stats_workload PRIVATE PkgConfig::IBVERBS Threads::Threads)

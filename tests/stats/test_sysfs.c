@@ -134,7 +134,7 @@ static void test_describes_a_port(void **state)
 	assert_int_equal(symlink("../0000:1a:00.0", "mlx5_2/device/physfn"), 0);
 
 	assert_null(rtally_snapshot_problem(take(), 0));
-	for (size_t i = 0; i < sizeof(expected) / sizeof(*expected); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
 		if (expected[i])
 			assert_string_equal(rtally_record_text(port(0), i), expected[i]);
 		else
@@ -160,7 +160,7 @@ static void test_bad_files_are_absent_with_one_problem_each(void **state)
 	static const char *const texts[] = {
 		"N/A (no PMA)\n", "", "-1\n", "12 cats\n", "1.5\n", "18446744073709551616\n",
 	};
-	const size_t count = sizeof(texts) / sizeof(*texts);
+	const size_t count = ARRAY_SIZE(texts);
 	char path[64];
 	uint64_t value;
 
@@ -271,7 +271,7 @@ static void test_wraps_and_resets(void **state)
 		{ "7", "N/A", "100", UNKNOWN },
 	};
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		const struct rtally_record *earlier;
 		uint64_t increase;
 

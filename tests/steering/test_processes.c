@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "classify/random.h"
@@ -43,15 +42,6 @@ static void await_value(_Atomic uint64_t *value, uint64_t least)
 		assert_true(seconds_now() < deadline);
 		usleep(100);
 	}
-}
-
-static void kill_child(pid_t child)
-{
-	int status;
-
-	assert_int_equal(kill(child, SIGKILL), 0);
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
 }
 
 static struct meter meter_port(struct ibv_qp *qp, uint16_t priority, uint16_t udp_port)
@@ -193,8 +183,7 @@ static void a_plain_read_sees_every_doorbell(void **state)
 			sched_yield();
 		assert_int_equal(meter_packets(meter), 2 * sent + 2);
 	}
-	assert_int_equal(kill(child, SIGSTOP), 0);
-	assert_int_equal(waitpid(child, NULL, WUNTRACED), child);
+	stop_child(child);
 	assert_int_equal(meter_packets(meter), 200);
 	kill_child(child);
 	assert_int_equal(meter_packets(meter), 200);

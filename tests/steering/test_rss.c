@@ -171,7 +171,7 @@ static struct headers headers_of(const struct vector *vector)
 
 static void hashes_are_the_published_ones(void **state)
 {
-	for (size_t i = 0; i < sizeof(vectors) / sizeof(*vectors); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(vectors); i++) {
 		uint64_t addresses = strchr(vectors[i].src, ':') ? IPV6 : IPV4;
 		struct headers udp = headers_of(&vectors[i]), tcp = udp;
 

@@ -1,12 +1,8 @@
 #include "verbs/fixture.h"
 
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #define MAX_SGES 4
@@ -15,7 +11,6 @@
 #define TIMEOUT_67_MS 14
 #define RNR_TIMER_640_US 12
 #define RNR_RETRY_FOREVER 7
-#define CHILD_SECONDS 60
 
 struct ibv_context *open_device(unsigned int index)
 {
@@ -221,14 +216,6 @@ void post_send(const struct endpoint *endpoint, size_t offset, uint32_t length)
 	assert_int_equal(ibv_post_send(endpoint->qp, &request, &bad), 0);
 }
 
-double seconds_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec + now.tv_nsec / 1e9;
-}
-
 struct ibv_wc await_completion(struct ibv_cq *cq)
 {
 	double deadline = seconds_now() + PATIENCE_MS / 1e3;
@@ -265,11 +252,6 @@ void expect_delivery(const struct endpoint *from, const struct endpoint *to)
 	assert_memory_equal(to->buffer + header, &serial, sizeof(serial));
 }
 
-bool is_readable(int fd, int timeout_ms)
-{
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) == 1;
-}
-
 struct ibv_async_event expect_event(struct ibv_context *context, enum ibv_event_type type)
 {
 	struct ibv_async_event event;
@@ -279,32 +261,4 @@ struct ibv_async_event expect_event(struct ibv_context *context, enum ibv_event_
 	ibv_ack_async_event(&event);
 	assert_string_equal(ibv_event_type_str(event.event_type), ibv_event_type_str(type));
 	return event;
-}
-
-pid_t start_child(void (*body)(void *argument), void *argument)
-{
-	static const int caught_by_cmocka[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS };
-	pid_t child;
-
-	fflush(NULL);
-	child = fork();
-	assert_int_not_equal(child, -1);
-	if (child)
-		return child;
-	/* Otherwise the child would go on to the remaining tests. */
-	setenv("CMOCKA_TEST_ABORT", "1", 1);
-	for (size_t i = 0; i < sizeof(caught_by_cmocka) / sizeof(*caught_by_cmocka); i++)
-		signal(caught_by_cmocka[i], SIG_DFL);
-	setvbuf(stdout, NULL, _IONBF, 0);
-	alarm(CHILD_SECONDS);
-	body(argument);
-	_exit(0);
-}
-
-void expect_child_success(pid_t child)
-{
-	int status;
-
-	assert_int_equal(waitpid(child, &status, 0), child);
-	assert_int_equal(status, 0);
 }

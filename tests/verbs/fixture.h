@@ -4,6 +4,8 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
+#include "support/clock.h"
+#include "support/process.h"
 #include "support/unit.h"
 
 #define BUFFER_SIZE (1 << 20)
@@ -16,14 +18,6 @@
 
 #define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 #define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_ACCESS)
-
-/* Asserts that a call which makes an object gives NULL, and why. */
-#define assert_refused(call, error)                                                                \
-	do {                                                                                       \
-		errno = 0;                                                                         \
-		assert_null(call);                                                                 \
-		assert_int_equal(errno, error);                                                    \
-	} while (0)
 
 struct endpoint {
 	struct ibv_context *context;
@@ -80,13 +74,5 @@ struct ibv_wc expect_completion(struct ibv_cq *cq, enum ibv_wc_status status);
 /* Sends a few bytes from one to the other, and checks that they arrive. */
 void expect_delivery(const struct endpoint *from, const struct endpoint *to);
 
-bool is_readable(int fd, int timeout_ms);
-
 /* Waits for the next asynchronous event, and acknowledges it. */
 struct ibv_async_event expect_event(struct ibv_context *context, enum ibv_event_type type);
-
-/* Runs `body` in a child, where a failed assertion ends the process. Then waits for its success. */
-pid_t start_child(void (*body)(void *argument), void *argument);
-void expect_child_success(pid_t child);
-
-double seconds_now(void);

@@ -4,7 +4,7 @@
 #include "verbs/fixture.h"
 
 static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET };
-#define TYPE_COUNT (sizeof(types) / sizeof(*types))
+#define TYPE_COUNT (ARRAY_SIZE(types))
 
 static struct endpoint host;
 
@@ -115,7 +115,7 @@ static void addresses_resolve_as_on_an_isolated_link(void **state)
 	int rtr = required_mask(IBV_QPT_UC, IBV_QPS_RTR);
 	struct ibv_qp_attr attr = connection_to(&host.gid, 1);
 
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct ibv_ah *ah;
 
 		inet_pton(AF_INET6, cases[i].destination, &attr.ah_attr.grh.dgid);

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -182,8 +181,7 @@ static void a_stopped_peer_causes_no_timeout(void **state)
 
 	start(&remote, IBV_QPT_RC);
 	shorten_timeout(&remote);
-	kill(remote.pid, SIGSTOP);
-	assert_int_equal(waitpid(remote.pid, NULL, WUNTRACED), remote.pid);
+	stop_child(remote.pid);
 	part = buffer_part(&local, 0, BUFFER_SIZE);
 	post_request(local.qp, request_for(IBV_WR_RDMA_WRITE, &part, 1, &remote.contact, 0));
 	usleep(300000);
@@ -255,14 +253,12 @@ static void a_peer_killed_at_any_moment_times_out_and_leaves(void **state)
 	pair_open(&a, &b, IBV_QPT_RC);
 	for (unsigned int seed = 0; seed < KILLS; seed++) {
 		struct remote remote = { .body = work_until_killed };
-		int status;
 
 		start(&remote, IBV_QPT_RC);
 		shorten_timeout(&remote);
 		assert_int_equal(write(remote.socket, &seed, sizeof(seed)), sizeof(seed));
 		assert_int_equal(flood(&local, &remote.contact, ~0u, seed), IBV_WC_RETRY_EXC_ERR);
-		assert_int_equal(waitpid(remote.pid, &status, 0), remote.pid);
-		assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+		expect_child_killed(remote.pid);
 		close(remote.socket);
 		endpoint_close(&local);
 		expect_delivery(&a, &b);
@@ -281,21 +277,20 @@ static long context_switches(void)
 
 static void an_idle_process_hardly_wakes(void **state)
 {
-	struct timespec start, end;
 	struct endpoint a, b;
 	long switches;
+	double used;
 
 	pair_open(&a, &b, IBV_QPT_RC);
 	expect_delivery(&a, &b); /* b has never posted a send, so its doorbell is polled */
 	sleep(1);
 	switches = context_switches();
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &start);
+	used = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 	sleep(1);
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &end);
+	used = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - used;
 	assert_in_range(context_switches() - switches, 0, 150);
 	/* Its own processor time, which other load does not add to: under 1%. */
-	assert_in_range((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec, 0,
-			10000000);
+	assert_in_range(used * 1e9, 0, 10000000);
 	pair_close(&a, &b);
 }
 

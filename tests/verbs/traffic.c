@@ -86,7 +86,7 @@ uint64_t port_counter(unsigned int device, const char *name)
 	char path[128], text[32] = "";
 	FILE *file = NULL;
 
-	for (size_t i = 0; !file && i < sizeof(folders) / sizeof(*folders); i++) {
+	for (size_t i = 0; !file && i < ARRAY_SIZE(folders); i++) {
 		snprintf(path, sizeof(path), "/sys/class/infiniband/mlx5_%u/ports/1/%s/%s", device,
 			 folders[i], name);
 		file = fopen(path, "r");

@@ -88,22 +88,29 @@ bool engine_turn(void)
 	return worked;
 }
 
+static bool lend_a_hand(void)
+{
+	bool worked;
+
+	if (pthread_mutex_trylock(&lock))
+		return false;
+	program_polled = true;
+	worked = member_self && quick_turn();
+	engine_unlock();
+	return worked;
+}
+
 bool engine_poll(void)
 {
-	bool worked = false;
-
-	if (pthread_mutex_trylock(&lock) == 0) {
-		program_polled = true;
-		worked = member_self && quick_turn();
-		engine_unlock();
-	}
-	if (worked) {
-		idle_polls = 0;
-	} else if (++idle_polls == IDLE_POLLS_BEFORE_YIELD) {
-		idle_polls = 0;
+	if (!lend_a_hand()) {
+		if (++idle_polls < IDLE_POLLS_BEFORE_YIELD)
+			return false;
 		sched_yield();
+		/* Others have run since, so that "no completion" would be stale news. */
+		lend_a_hand();
 	}
-	return worked;
+	idle_polls = 0;
+	return true;
 }
 
 bool engine_program_is_polling(void)

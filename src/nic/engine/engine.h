@@ -19,7 +19,7 @@ void engine_unlock(void);
 
 /*
  * The program has looked for completions in vain: do what is pending, if the lock is free, and
- * say whether there was anything. A thread that keeps finding nothing gives up its core.
+ * say whether to look again. A thread that keeps finding nothing gives up its core.
  */
 bool engine_poll(void);
 

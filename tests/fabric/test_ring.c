@@ -55,11 +55,13 @@ static void records_arrive_in_order_past_the_wrap_of_the_positions(void **state)
 	struct ring_cursor writer, reader;
 	uint32_t written = 0, read = 0;
 	unsigned int seed = 7;
+	struct link_end *end;
 	struct link *link;
 
 	fabric_lock();
-	link = fabric_at(link_open(member_self)->link);
+	assert_int_equal(link_open(member_self, &end), 0);
 	fabric_unlock();
+	link = fabric_at(end->link);
 	writer = reader = ring_open(&link->requests);
 	writer.position = writer.consumed = reader.position = -8 * writer.size;
 	link->requests.consumed = writer.position;

@@ -24,6 +24,7 @@ static struct wire *outgoing[FABRIC_MAX_MEMBERS];
 static struct list wires = LIST_EMPTY_AT(wires);
 static struct list to_wake = LIST_EMPTY_AT(to_wake);
 static uint32_t link_changes_seen;
+static uint64_t next_link_attempt;
 static bool be_patient;
 static bool work_left_over;
 static bool loopback_work;
@@ -33,14 +34,20 @@ static struct wire *wire_at(struct list *node)
 	return container_of(node, struct wire, node);
 }
 
-static struct link *link_of(const struct wire *wire)
+static void add_wire(struct wire *wire, struct peer peer, bool is_sender)
 {
-	return fabric_at(wire->end->link);
-}
+	static struct ring_record nothing;
+	static struct link no_link;
 
-static struct peer far_end(const struct wire *wire)
-{
-	return (struct peer){ wire->end->peer_generation, wire->end->peer };
+	wire->peer = peer;
+	wire->member = member_in_slot(peer.slot);
+	wire->is_sender = is_sender;
+	wire->link = &no_link;
+	wire->in = wire->out = (struct ring_cursor){ &no_link.requests, (char *)&nothing, 0, 0, 0 };
+	list_init(&wire->to_wake);
+	list_init(&wire->waiting);
+	list_init(&wire->overflow);
+	list_append(&wires, &wire->node);
 }
 
 static void adopt(struct wire *wire, struct link_end *end)
@@ -48,14 +55,10 @@ static void adopt(struct wire *wire, struct link_end *end)
 	struct link *link = fabric_at(end->link);
 
 	wire->end = end;
-	wire->member = member_in_slot(end->peer);
+	wire->link = link;
 	wire->out = ring_open(end->is_sender ? &link->requests : &link->responses);
 	wire->in = ring_open(end->is_sender ? &link->responses : &link->requests);
 	wire->part_size = MIN(wire->out.size / 4, LARGEST_PART);
-	list_init(&wire->to_wake);
-	list_init(&wire->waiting);
-	list_init(&wire->overflow);
-	list_append(&wires, &wire->node);
 	end->noticed = true;
 }
 
@@ -74,6 +77,7 @@ static void notice_new_links(void)
 
 			if (!wire)
 				break;
+			add_wire(wire, (struct peer){ end->peer_generation, end->peer }, false);
 			adopt(wire, end);
 		}
 		ref = end->resource.owned.next;
@@ -87,37 +91,49 @@ static void close_wire(struct wire *wire)
 {
 	struct list *node, *following;
 
-	if (outgoing[wire->end->peer] == wire)
-		outgoing[wire->end->peer] = NULL;
+	if (outgoing[wire->peer.slot] == wire)
+		outgoing[wire->peer.slot] = NULL;
 	list_for_each_safe(node, following, &wire->overflow)
 		free(container_of(node, struct waiting_request, node));
 	qps_release_line(wire);
 	list_remove(&wire->node);
 	list_remove(&wire->to_wake);
-	fabric_lock();
-	resource_remove(&wire->end->resource);
-	fabric_unlock();
+	if (wire->end) {
+		fabric_lock();
+		resource_remove(&wire->end->resource);
+		fabric_unlock();
+	}
 	free(wire);
+}
+
+/* Says whether the wire has a link now or may get one later. If not, it is closed. */
+static bool seek_link(struct wire *wire)
+{
+	struct link_end *end;
+	int error = ESRCH;
+
+	fabric_lock();
+	if (wire->member->joined && wire->member->generation == wire->peer.generation)
+		error = link_open(wire->member, &end);
+	fabric_unlock();
+	if (!error)
+		adopt(wire, end);
+	else if (error == EAGAIN)
+		next_link_attempt = now_ns() + LINK_RETRY_INTERVAL;
+	else
+		close_wire(wire);
+	return !error || error == EAGAIN;
 }
 
 static struct wire *open_wire(struct peer peer)
 {
-	struct wire *wire = calloc(1, sizeof(*wire));
-	struct link_end *end = NULL;
-	struct member *member;
+	struct wire *wire = peer.generation ? calloc(1, sizeof(*wire)) : NULL;
 
 	if (!wire)
 		return NULL;
-	fabric_lock();
-	member = member_in_slot(peer.slot);
-	if (member && member->joined && member->generation == peer.generation)
-		end = link_open(member);
-	fabric_unlock();
-	if (!end) {
-		free(wire);
+	add_wire(wire, peer, true);
+	if (!seek_link(wire))
 		return NULL;
-	}
-	adopt(wire, end);
 	outgoing[peer.slot] = wire;
 	/* The thread has a peer to watch now. */
 	engine_needs_turn();
@@ -128,9 +144,9 @@ struct wire *wire_to(struct peer peer)
 {
 	struct wire *wire = outgoing[peer.slot];
 
-	if (likely(wire && wire->end->peer_generation == peer.generation))
+	if (likely(wire && wire->peer.generation == peer.generation))
 		return wire;
-	return peer.generation ? open_wire(peer) : NULL;
+	return open_wire(peer);
 }
 
 static void tell_peer(struct wire *wire)
@@ -147,7 +163,7 @@ static struct message *reserve(struct wire *wire, uint32_t payload_size)
 
 	if (likely(message))
 		return message;
-	if (link_of(wire)->broken)
+	if (wire->link->broken)
 		ring->consumed = wire->out.position; /* nobody is left to read it */
 	else if (!ring->writer_waiting)
 		ring->writer_waiting = true;
@@ -234,7 +250,7 @@ static bool take_message(struct wire *wire, const struct message *message)
 	case MESSAGE_DATAGRAM:
 		return datagram_receive(wire, message);
 	default:
-		if (!wire->end->is_sender)
+		if (!wire->is_sender)
 			return responder_receive(wire, message);
 		requester_receive(message);
 		return true;
@@ -265,8 +281,8 @@ static bool take_messages(struct wire *wire)
 /* All that a peer sent before it went is still delivered. */
 static void close_if_finished(struct wire *wire)
 {
-	struct peer peer = far_end(wire);
-	bool was_outgoing = wire->end->is_sender;
+	struct peer peer = wire->peer;
+	bool was_outgoing = wire->is_sender;
 
 	if (ring_peek(&wire->in))
 		return;
@@ -275,23 +291,47 @@ static void close_if_finished(struct wire *wire)
 		qps_lose_peer(peer);
 }
 
+/* Answers are written before their requests count as read, so none is still to come. */
+static void close_idle_wires(void)
+{
+	struct list *node, *following;
+
+	list_for_each_safe(node, following, &wires) {
+		struct wire *wire = wire_at(node);
+
+		if (wire->is_sender && wire->link->size_class == LINK_SMALLEST &&
+		    !wire->link->broken && list_is_empty(&wire->overflow) &&
+		    list_is_empty(&wire->waiting) && ring_is_drained(&wire->out) &&
+		    !ring_peek(&wire->in))
+			close_wire(wire);
+	}
+}
+
 bool wires_receive(void)
 {
 	struct list *node, *following;
 	bool worked = false;
 
-	if (unlikely(member_self->link_changes != link_changes_seen))
+	if (unlikely(member_self->link_changes != link_changes_seen)) {
 		notice_new_links();
+		if (atomic_exchange(&member_self->links_recalled, false))
+			close_idle_wires();
+	}
 	work_left_over = loopback_work = false;
 	list_for_each_safe(node, following, &wires) {
 		struct wire *wire = wire_at(node);
 
+		if (unlikely(!wire->end)) {
+			work_left_over = true;
+			if (now_ns() < next_link_attempt || !seek_link(wire))
+				continue;
+		}
 		worked |= take_messages(wire);
 		if (unlikely(!list_is_empty(&wire->overflow)))
 			worked |= send_overflow(wire);
 		if (!list_is_empty(&wire->waiting))
 			worked |= qps_serve_line(wire);
-		if (unlikely(link_of(wire)->broken))
+		if (unlikely(wire->link->broken))
 			close_if_finished(wire);
 	}
 	if (work_left_over && worked)
@@ -312,8 +352,7 @@ void wires_wake_peers(void)
 
 		/* Room for responses matters to a program that is not polling for anything. */
 		if (wire->sent || made_room)
-			member_wake(wire->member,
-				    wire->urgent || (made_room && wire->end->is_sender));
+			member_wake(wire->member, wire->urgent || (made_room && wire->is_sender));
 		wire->sent = wire->urgent = false;
 		list_remove(&wire->to_wake);
 	}
@@ -331,7 +370,7 @@ void wires_check_peers(void)
 
 		wire->idle_checks = idle ? wire->idle_checks + 1 : 0;
 		wire->last_consumed = consumed;
-		any_dead |= !link_of(wire)->broken && !member_is_alive(wire->member);
+		any_dead |= !wire->link->broken && !member_is_alive(wire->member);
 	}
 	if (any_dead)
 		member_reap_dead();
@@ -366,7 +405,7 @@ bool wires_drained(void)
 	list_for_each(node, &wires) {
 		const struct wire *wire = wire_at(node);
 
-		if (wire->end->is_sender && !wire_is_stalled(wire) &&
+		if (wire->is_sender && !wire_is_stalled(wire) &&
 		    !(list_is_empty(&wire->overflow) && ring_is_drained(&wire->out)))
 			return false;
 	}

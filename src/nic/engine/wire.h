@@ -17,7 +17,10 @@ struct peer {
 struct wire {
 	struct ring_cursor in, out;
 	struct member *member; /* at the other end */
-	struct link_end *end;
+	struct peer peer;
+	struct link *link;
+	struct link_end *end; /* NULL while it waits for a link, and so has no room for anything */
+	bool is_sender;
 	struct list node;    /* among all wires */
 	struct list to_wake; /* among those whose member must be told of what was done */
 	bool sent, urgent;   /* for member_wake() */
@@ -41,8 +44,8 @@ static inline bool wire_is_loopback(const struct wire *wire)
 }
 
 /*
- * The wire for requests to a peer, made on first use; NULL if the peer is gone or the fabric is
- * out of room. The pointer is good until the next engine_turn(), engine_poll() or unlock.
+ * The wire for requests to a peer, made on first use; NULL if the peer is gone or the fabric
+ * stays out of room. The pointer is good until the next engine_turn(), engine_poll() or unlock.
  */
 struct wire *wire_to(struct peer peer);
 

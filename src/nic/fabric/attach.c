@@ -12,6 +12,7 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "nic/fabric/folder.h"
 #include "nic/fabric/layout.h"
@@ -92,6 +93,17 @@ static uint32_t choose_capacity(void)
 	return align_down(capacity, SIZE_UNIT);
 }
 
+/* Rings take half the room at most. The rest is for objects, and for the file system's other users.
+ */
+static uint32_t choose_link_budget(int folder_fd, uint64_t room)
+{
+	struct statfs status;
+
+	if (fstatfs(folder_fd, &status) == 0 && status.f_blocks)
+		room = MIN(room, (uint64_t)status.f_blocks * status.f_bsize);
+	return room / 2;
+}
+
 static void format(uint32_t capacity, const struct inheritance *inheritance)
 {
 	fabric->label =
@@ -129,6 +141,7 @@ static int create(int folder_fd, const struct inheritance *inheritance)
 		error = fabric_back(HEADER_SIZE);
 	if (!error) {
 		format(capacity, inheritance);
+		fabric->links.budget = choose_link_budget(folder_fd, capacity);
 		if (renameat(folder_fd, NEW_STATE_FILE, folder_fd, STATE_FILE) == 0)
 			return 0;
 		error = errno;

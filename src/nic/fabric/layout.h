@@ -6,6 +6,7 @@
 
 #include "nic/fabric/device.h"
 #include "nic/fabric/fault.h"
+#include "nic/fabric/link.h"
 #include "nic/fabric/member.h"
 #include "nic/fabric/profile.h"
 #include "nic/fabric/shared.h"
@@ -45,7 +46,7 @@ struct fabric {
 
 	_Alignas(CACHE_LINE) pthread_mutex_t lock;
 	struct fabric_heap heap;
-	uint32_t ring_bytes;
+	struct link_pool links;
 	_Atomic uint32_t last_key_index; /* so that memory keys differ between processes */
 	uint32_t member_slots;		 /* how many of `members` have ever been used */
 	fabric_ref members[FABRIC_MAX_MEMBERS];

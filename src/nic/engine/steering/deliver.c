@@ -109,8 +109,7 @@ bool raw_receive(struct wire *wire, const struct message *message)
 {
 	uint32_t length = message_payload_size(message);
 	const struct frame frame = { message->payload, length, length, FRAME_LINK_ETHERNET };
-	const struct link *link = fabric_at(wire->end->link);
-	bool lossless = message->key & DELIVERY_LOSSLESS && !link->broken;
+	bool lossless = message->key & DELIVERY_LOSSLESS && !wire->link->broken;
 
 	if (message->destination_qp >= FIRST_QP_NUMBER) {
 		bool taken = receive_frame(message->destination_qp, message->immediate, &frame,

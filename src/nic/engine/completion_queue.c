@@ -21,18 +21,27 @@ static void notify_if_armed(struct completion_queue *cq, bool solicited)
 	cq->notify(cq->events.object);
 }
 
-static bool claim_entry(struct completion_queue *cq)
+unsigned int completion_queue_room(struct completion_queue *cq, unsigned int wanted)
 {
-	if (!cq->room) {
+	if (unlikely(cq->overrun))
+		return 0;
+	if (unlikely(cq->room < wanted)) {
 		/* DPDK counts what it has taken in 16 bits, which is enough for hardware too. */
 		uint32_t waiting = completion_queue_waiting(cq) & (2 * cq->capacity - 1);
 
-		if (waiting >= cq->capacity)
-			return false;
-		cq->room = cq->capacity - waiting;
+		cq->room = cq->capacity - (cq->ignore_overrun ? 0 : MIN(waiting, cq->capacity));
 	}
-	cq->room--;
-	return true;
+	return MIN(wanted, cq->room);
+}
+
+static void note_written(struct completion_queue *cq, unsigned int count, bool solicited)
+{
+	cq->room -= count;
+	cq->produced += count;
+	if (solicited)
+		cq->last_solicited = cq->produced;
+	if (cq->notify)
+		notify_if_armed(cq, solicited);
 }
 
 bool completion_queue_push(struct completion_queue *cq, const struct completion *completion)
@@ -42,18 +51,21 @@ bool completion_queue_push(struct completion_queue *cq, const struct completion 
 
 	if (unlikely(cq->overrun))
 		return false;
-	if (unlikely(!cq->ignore_overrun && !claim_entry(cq))) {
+	if (unlikely(!completion_queue_room(cq, 1))) {
 		cq->overrun = true;
 		event_raise(&cq->events, IBV_EVENT_CQ_ERR);
 		return false;
 	}
 	cq->ops->write(cq, completion);
-	cq->produced++;
-	if (solicited)
-		cq->last_solicited = cq->produced;
-	if (cq->notify)
-		notify_if_armed(cq, solicited);
+	note_written(cq, 1, solicited);
 	return true;
+}
+
+void completion_queue_push_frames(struct completion_queue *cq, const struct completion *first,
+				  const struct frame_report *const *frames, unsigned int count)
+{
+	cq->ops->write_frames(cq, first, frames, count);
+	note_written(cq, count, false);
 }
 
 void completion_queue_armed(struct completion_queue *cq)

@@ -88,6 +88,12 @@ void qp_count(struct engine_qp *qp, enum stat_id id, uint64_t amount);
 void qp_complete_send(struct engine_qp *qp, const struct work_request *work,
 		      enum ibv_wc_status status);
 
+/* Retires the requests before `position`, which have all been sent and ask for no completion. */
+static inline void qp_retire_unsignaled(struct engine_qp *qp, uint16_t position)
+{
+	qp->requester.oldest.position = qp->requester.begun = position;
+}
+
 /* Fills in whose completion it is and writes it. A failure also fails the QP. */
 void qp_complete_receive_from(struct engine_qp *qp, const struct receive_queue *queue,
 			      struct completion *completion);

@@ -24,8 +24,10 @@ struct send_queue_ops {
 	/* The position after the last request posted. Positions start at 0 and wrap. */
 	uint16_t (*end)(const struct send_queue *queue);
 	void (*read)(const struct send_queue *queue, uint16_t position, struct work_request *work);
-	/* Starts fetching the requests from `position` up to `end`, or the first few. */
-	void (*prefetch)(const struct send_queue *queue, uint16_t position, uint16_t end);
+	/* Reads up to `most` requests before `end`, for as long as they are plain. Says how many.
+	 */
+	unsigned int (*read_plain)(const struct send_queue *queue, uint16_t position, uint16_t end,
+				   struct plain_send *sends, unsigned int most);
 };
 
 struct send_queue {
@@ -42,8 +44,9 @@ struct receive_queue_ops {
 	uint16_t (*advance)(struct receive_queue *queue);
 	void (*read)(const struct receive_queue *queue, uint16_t position,
 		     struct buffer_list *buffers);
-	/* Starts fetching what the requests a little after the next will need. */
-	void (*prefetch)(const struct receive_queue *queue);
+	/* The first segments of the next requests, which are there. Not for a shared queue. */
+	void (*peek)(const struct receive_queue *queue, struct segment *segments,
+		     unsigned int count);
 };
 
 struct receive_queue {
@@ -84,6 +87,15 @@ void receive_queue_reset(struct receive_queue *queue);
 bool receive_queue_take(struct receive_queue *queue, uint16_t *position);
 
 /*
+ * Gives the first segments of the next requests, up to `most`, and says how many; none if the
+ * queue is shared. Any number of them may then be taken at once: their positions are consecutive,
+ * and the first is returned.
+ */
+unsigned int receive_queue_peek(struct receive_queue *queue, struct segment *segments,
+				unsigned int most);
+uint16_t receive_queue_take_peeked(struct receive_queue *queue, unsigned int count);
+
+/*
  * For an unreliable message from another process that finds the queue empty: whether to hold it
  * a little longer. A wire spaces messages out while the program reposts; a ring hands over a
  * burst at once, and the program may not even be running.
@@ -103,6 +115,9 @@ struct completion_queue_ops {
 	uint32_t (*consumed)(const struct completion_queue *cq);
 	/* Writes entry number cq->produced. */
 	void (*write)(struct completion_queue *cq, const struct completion *completion);
+	/* The same, and the entries after it, for completion_queue_push_frames(). */
+	void (*write_frames)(struct completion_queue *cq, const struct completion *first,
+			     const struct frame_report *const *frames, unsigned int count);
 	enum cq_arming (*arming)(const struct completion_queue *cq);
 	void (*disarm)(struct completion_queue *cq);
 };
@@ -127,6 +142,16 @@ uint32_t completion_queue_waiting(const struct completion_queue *cq);
 
 /* Returns false if the queue has overrun; the caller's queue then fails too. */
 bool completion_queue_push(struct completion_queue *cq, const struct completion *completion);
+
+/* How many of `wanted` entries can be pushed without an overrun. */
+unsigned int completion_queue_room(struct completion_queue *cq, unsigned int wanted);
+
+/*
+ * Successful receptions of whole frames, for which there is room. `first` gives the user index
+ * and the first of their consecutive positions.
+ */
+void completion_queue_push_frames(struct completion_queue *cq, const struct completion *first,
+				  const struct frame_report *const *frames, unsigned int count);
 
 /* Notes that the program has just armed it, and notifies at once if entries are waiting. */
 void completion_queue_armed(struct completion_queue *cq);

@@ -15,22 +15,47 @@ void receive_queue_reset(struct receive_queue *queue)
 	queue->in_use = false;
 }
 
+static void note_taken(struct receive_queue *queue, unsigned int count)
+{
+	queue->spare -= count;
+	queue->taken += count;
+	queue->in_use = true;
+	queue->empty_since = 0;
+}
+
 bool receive_queue_take(struct receive_queue *queue, uint16_t *position)
 {
 	if (!queue->spare || queue->limit)
 		queue->spare = receive_queue_available(queue);
 	if (!queue->spare)
 		return false;
-	queue->spare--;
 	*position = queue->ops->advance(queue);
-	queue->taken++;
-	queue->in_use = true;
-	queue->empty_since = 0;
+	note_taken(queue, 1);
 	if (unlikely(queue->spare < queue->limit)) {
 		queue->limit = 0;
 		event_raise(&queue->events, IBV_EVENT_SRQ_LIMIT_REACHED);
 	}
 	return true;
+}
+
+unsigned int receive_queue_peek(struct receive_queue *queue, struct segment *segments,
+				unsigned int most)
+{
+	if (queue->shared)
+		return 0;
+	if (queue->spare < most)
+		queue->spare = receive_queue_available(queue);
+	most = MIN(most, queue->spare);
+	queue->ops->peek(queue, segments, most);
+	return most;
+}
+
+uint16_t receive_queue_take_peeked(struct receive_queue *queue, unsigned int count)
+{
+	uint16_t first = queue->taken;
+
+	note_taken(queue, count);
+	return first;
 }
 
 bool receive_queue_worth_waiting(struct receive_queue *queue)

@@ -102,7 +102,7 @@ static void *entry_after(const struct mlx5_completion_queue *cq, uint32_t ahead)
 }
 
 /* The next entry, cleared but for its last byte, which still says that it is not ready. */
-static struct mlx5_cqe64 *begin_entry(const struct mlx5_completion_queue *cq)
+static inline struct mlx5_cqe64 *begin_entry(const struct mlx5_completion_queue *cq)
 {
 	prefetch_for_writing(entry_after(cq, PREFETCH_DISTANCE));
 	return memset(entry_after(cq, 0), 0, offsetof(struct mlx5_cqe64, op_own));
@@ -125,7 +125,7 @@ static uint8_t describe_error(struct mlx5_cqe64 *entry, const struct completion 
 	return completion->kind == COMPLETION_SENT ? MLX5_CQE_REQ_ERR : MLX5_CQE_RESP_ERR;
 }
 
-static uint8_t header_types(const struct frame_report *frame)
+static inline uint8_t header_types(const struct frame_report *frame)
 {
 	return (frame->vlan_stripped ? CQE_VLAN_STRIPPED : 0) |
 	       (frame->ipv4 ? MLX5_CQE_L3_HDR_TYPE_IPV4 << CQE_L3_TYPE_SHIFT : 0) |
@@ -135,7 +135,7 @@ static uint8_t header_types(const struct frame_report *frame)
 	       (frame->fragment ? CQE_FRAGMENT : 0);
 }
 
-static void describe_frame(struct mlx5_cqe64 *entry, const struct frame_report *frame)
+static ALWAYS_INLINE void describe_frame(struct mlx5_cqe64 *entry, const struct frame_report *frame)
 {
 	uint8_t *bytes = (uint8_t *)entry;
 	__be32 hash = htobe32(frame->hash);
@@ -192,6 +192,27 @@ static void write_entry(struct completion_queue *engine, const struct completion
 	publish_entry(cq, entry, opcode, completion->flags & WORK_SOLICITED ? CQE_SOLICITED : 0);
 }
 
+static void write_frames(struct completion_queue *engine, const struct completion *first,
+			 const struct frame_report *const *frames, unsigned int count)
+{
+	/* A copy, which the compiler need not read again after each store to an entry. */
+	struct mlx5_completion_queue cq = *cq_of(engine);
+	__be32 user_index = htobe32(first->user_index);
+	__be64 timestamp = cq.timestamps ? htobe64(now_ns()) : 0;
+	uint16_t position = first->position;
+
+	for (unsigned int i = 0; i < count; i++, cq.engine.produced++) {
+		struct mlx5_cqe64 *entry = begin_entry(&cq);
+
+		entry->srqn_uidx = user_index;
+		entry->wqe_counter = htobe16(position++);
+		entry->byte_cnt = htobe32(frames[i]->length);
+		entry->timestamp = timestamp;
+		describe_frame(entry, frames[i]);
+		publish_entry(&cq, entry, MLX5_CQE_RESP_SEND, 0);
+	}
+}
+
 static void use_buffer(struct mlx5_completion_queue *cq, const struct mlx5_queue_memory *memory)
 {
 	cq->buffer = u64_to_pointer(memory->buffer);
@@ -206,6 +227,7 @@ void mlx5_completion_queue_init(struct mlx5_completion_queue *cq,
 	static const struct completion_queue_ops ops = {
 		.consumed = consumed,
 		.write = write_entry,
+		.write_frames = write_frames,
 		.arming = arming,
 		.disarm = disarm,
 	};

@@ -1,6 +1,7 @@
 /* libmlx5's work and completion queues, as the engine's queues. */
 #pragma once
 
+#include <infiniband/mlx5dv.h>
 #include <linux/types.h>
 
 #include "nic/engine/queues.h"
@@ -33,6 +34,12 @@ struct mlx5_completion_queue {
 	const struct ibv_cq *verbs;
 	struct mlx5_completion_queue *next_hooked;
 };
+
+static inline struct segment segment_of(const struct mlx5_wqe_data_seg *data)
+{
+	return (struct segment){ be64toh(data->addr), be32toh(data->byte_count),
+				 be32toh(data->lkey), false };
+}
 
 /* Where a queue lies, from the driver data of the command that creates it. */
 struct mlx5_queue_memory {

@@ -4,8 +4,6 @@
 #include "nic/mlx5/queues.h"
 #include "nic/util/macros.h"
 
-#define PREFETCH_DISTANCE 8
-
 static struct mlx5_receive_queue *queue_of(const struct receive_queue *engine)
 {
 	return container_of(engine, struct mlx5_receive_queue, engine);
@@ -44,11 +42,7 @@ static void read_buffers(const struct receive_queue *engine, uint16_t position,
 	buffers->count = buffers->length = 0;
 	/* In a shared queue the link takes the place of the first segment. */
 	for (data += engine->shared; data < end && buffers->count < MAX_SEGMENTS; data++) {
-		struct segment segment = {
-			.address = be64toh(data->addr),
-			.length = be32toh(data->byte_count),
-			.key = be32toh(data->lkey),
-		};
+		struct segment segment = segment_of(data);
 
 		if (segment.key == MLX5_INVALID_LKEY && !segment.length)
 			break;
@@ -57,15 +51,12 @@ static void read_buffers(const struct receive_queue *engine, uint16_t position,
 	}
 }
 
-static void prefetch(const struct receive_queue *engine)
+static void peek(const struct receive_queue *engine, struct segment *segments, unsigned int count)
 {
-	const struct mlx5_receive_queue *queue = queue_of(engine);
-	const struct mlx5_wqe_data_seg *soon = entry_at(queue, engine->taken + PREFETCH_DISTANCE);
+	const struct mlx5_receive_queue queue = *queue_of(engine);
 
-	if (engine->shared || engine->spare <= 2 * PREFETCH_DISTANCE)
-		return;
-	prefetch_for_writing(u64_to_pointer(be64toh(soon->addr)));
-	__builtin_prefetch(entry_at(queue, engine->taken + 2 * PREFETCH_DISTANCE));
+	for (unsigned int i = 0; i < count; i++)
+		segments[i] = segment_of(entry_at(&queue, queue.engine.taken + i));
 }
 
 void mlx5_receive_queue_init(struct mlx5_receive_queue *queue,
@@ -75,7 +66,7 @@ void mlx5_receive_queue_init(struct mlx5_receive_queue *queue,
 		.posted = posted,
 		.advance = advance,
 		.read = read_buffers,
-		.prefetch = prefetch,
+		.peek = peek,
 	};
 
 	queue->engine.ops = &ops;

@@ -8,7 +8,6 @@
 #define UNIT 16
 #define UNITS_MASK 0x3f
 #define SEND_DOORBELL 1
-#define PREFETCH_BLOCKS 64
 #define QP_NUMBER_MASK 0xffffffu
 
 /* The unread part of a WQE, which may wrap round the end of the ring. */
@@ -99,11 +98,15 @@ static void take_data(struct reader *reader, struct buffer_list *buffers)
 				    length & ~MLX5_INLINE_SEG);
 			continue;
 		}
-		add_segment(
-			reader, buffers,
-			(struct segment){ be64toh(data.addr), length, be32toh(data.lkey), false });
+		add_segment(reader, buffers, segment_of(&data));
 		skip(reader, sizeof(data));
 	}
+}
+
+static unsigned int checksum_flags(uint8_t bits)
+{
+	return (bits & MLX5_ETH_WQE_L3_CSUM ? WORK_L3_CHECKSUM : 0) |
+	       (bits & MLX5_ETH_WQE_L4_CSUM ? WORK_L4_CHECKSUM : 0);
 }
 
 static void take_ethernet(struct reader *reader, struct work_request *work)
@@ -111,10 +114,7 @@ static void take_ethernet(struct reader *reader, struct work_request *work)
 	struct mlx5_wqe_eth_seg ethernet;
 
 	memcpy(&ethernet, here(reader), UNIT);
-	if (ethernet.cs_flags & MLX5_ETH_WQE_L3_CSUM)
-		work->flags |= WORK_L3_CHECKSUM;
-	if (ethernet.cs_flags & MLX5_ETH_WQE_L4_CSUM)
-		work->flags |= WORK_L4_CHECKSUM;
+	work->flags |= checksum_flags(ethernet.cs_flags);
 	take_inline(reader, &work->buffers, offsetof(struct mlx5_wqe_eth_seg, inline_hdr_start),
 		    be16toh(ethernet.inline_hdr_sz));
 }
@@ -263,14 +263,33 @@ static void read_request(const struct send_queue *engine, uint16_t position,
 	}
 }
 
-static void prefetch(const struct send_queue *engine, uint16_t position, uint16_t stop)
+/* A plain send is three units of one block: control, Ethernet with no inline header, and data. */
+static bool read_if_plain(const uint8_t *block, struct plain_send *send)
+{
+	const struct mlx5_wqe_ctrl_seg *control = (const void *)block;
+	const struct mlx5_wqe_eth_seg *ethernet = (const void *)(block + UNIT);
+
+	send->segment = segment_of((const void *)(block + 2 * UNIT));
+	send->flags = (control_flags(control->fm_ce_se) & WORK_SIGNALED) |
+		      checksum_flags(ethernet->cs_flags);
+	return (uint8_t)be32toh(control->opmod_idx_opcode) == MLX5_OPCODE_SEND &&
+	       (be32toh(control->qpn_ds) & UNITS_MASK) == 3 && !ethernet->inline_hdr_sz &&
+	       !(send->segment.length & MLX5_INLINE_SEG);
+}
+
+static unsigned int read_plain(const struct send_queue *engine, uint16_t position, uint16_t stop,
+			       struct plain_send *sends, unsigned int most)
 {
 	const struct mlx5_send_queue *queue = container_of(engine, struct mlx5_send_queue, engine);
-	uint32_t blocks = MIN((uint16_t)(stop - position), PREFETCH_BLOCKS);
+	const uint8_t *buffer = queue->buffer;
+	uint32_t mask = queue->size - 1;
+	unsigned int count = 0;
 
-	for (uint32_t i = 0; i < blocks; i++)
-		__builtin_prefetch(queue->buffer +
-				   ((position + i) * MLX5_SEND_WQE_BB & (queue->size - 1)));
+	most = MIN(most, (uint16_t)(stop - position));
+	while (count < most &&
+	       read_if_plain(buffer + (position * MLX5_SEND_WQE_BB & mask), &sends[count]))
+		sends[count++].next = ++position;
+	return count;
 }
 
 void mlx5_send_queue_init(struct mlx5_send_queue *queue, const struct mlx5_queue_memory *memory,
@@ -279,7 +298,7 @@ void mlx5_send_queue_init(struct mlx5_send_queue *queue, const struct mlx5_queue
 	static const struct send_queue_ops ops = {
 		.end = end,
 		.read = read_request,
-		.prefetch = prefetch,
+		.read_plain = read_plain,
 	};
 
 	queue->engine.ops = &ops;

@@ -16,6 +16,7 @@ enum touch_kind {
 	TOUCH_WRITE,
 	TOUCH_COMPARE_SWAP,
 	TOUCH_FETCH_ADD,
+	TOUCH_SERIES,
 };
 
 struct touch {
@@ -24,6 +25,13 @@ struct touch {
 	size_t size;
 	void *result;
 	const void *operand;
+};
+
+/* Its touch describes the copy that is under way. */
+struct series {
+	struct touch touch;
+	const struct copy *next, *end;
+	enum guarded_side side;
 };
 
 struct attempt {
@@ -50,6 +58,20 @@ static void write_in_order(char *to, const char *from, size_t size)
 	memmove(to + size - tail, from + size - tail, tail);
 }
 
+static void copy_series(struct series *series)
+{
+	const struct copy *end = series->end;
+	bool writes = series->side == GUARD_DESTINATION;
+
+	for (const struct copy *copy = series->next; copy < end; series->next = ++copy) {
+		series->touch.guarded = writes ? copy->to : (void *)copy->from;
+		series->touch.size = copy->size;
+		atomic_signal_fence(memory_order_seq_cst);
+		memmove(copy->to, copy->from, copy->size);
+		atomic_signal_fence(memory_order_seq_cst);
+	}
+}
+
 /* Not inlined, so that its variables are not those of a function that returns twice. */
 __attribute__((noinline)) static void perform(const struct touch *touch)
 {
@@ -69,6 +91,9 @@ __attribute__((noinline)) static void perform(const struct touch *touch)
 		break;
 	case TOUCH_FETCH_ADD:
 		*result = __atomic_fetch_add(word, *operand, __ATOMIC_SEQ_CST);
+		break;
+	case TOUCH_SERIES:
+		copy_series(container_of(touch, struct series, touch));
 		break;
 	}
 }
@@ -121,6 +146,14 @@ bool guard_read(void *to, const void *guarded, size_t size)
 bool guard_write(void *guarded, const void *from, size_t size)
 {
 	return guarded_touch(&(struct touch){ TOUCH_WRITE, guarded, size, NULL, from });
+}
+
+size_t guard_copy_each(const struct copy *copies, size_t count, enum guarded_side side)
+{
+	struct series series = { { .kind = TOUCH_SERIES }, copies, copies + count, side };
+
+	guarded_touch(&series.touch);
+	return series.next - copies;
 }
 
 bool guard_compare_swap(uint64_t *guarded, uint64_t compare, uint64_t swap, uint64_t *original)

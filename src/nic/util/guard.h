@@ -1,5 +1,5 @@
 /*
- * Touching memory that may vanish at any moment. Each call returns false where a plain access
+ * Touching memory that may vanish at any moment. Each call fails where a plain access
  * would raise SIGSEGV or SIGBUS, and may have done part of its work by then. They make no system
  * call unless the thread blocks one of those signals. fault_signals_take() must come first.
  */
@@ -14,6 +14,20 @@ bool guard_read(void *to, const void *guarded, size_t size);
 
 /* The last bytes are stored last. */
 bool guard_write(void *guarded, const void *from, size_t size);
+
+struct copy {
+	void *to;
+	const void *from;
+	size_t size;
+};
+
+enum guarded_side {
+	GUARD_SOURCE,
+	GUARD_DESTINATION,
+};
+
+/* Many copies for the price of one guard. Returns how many were made before a fault. */
+size_t guard_copy_each(const struct copy *copies, size_t count, enum guarded_side side);
 
 bool guard_compare_swap(uint64_t *guarded, uint64_t compare, uint64_t swap, uint64_t *original);
 bool guard_fetch_add(uint64_t *guarded, uint64_t addend, uint64_t *original);

@@ -17,7 +17,6 @@ enum {
 
 	COMMON_PRESENT = KEY_DST_MAC | KEY_SRC_MAC | KEY_ETHER_TYPE | KEY_TOS | KEY_PROTOCOL |
 			 KEY_SRC_IP | KEY_DST_IP,
-	IP4_NO_OPTIONS = 0x45,
 };
 
 _Static_assert(offsetof(struct key_layer, src_port) == 8 &&
@@ -54,22 +53,6 @@ static ALWAYS_INLINE void put_flow(struct key_block *block, const uint8_t *addre
 	words[1] = htole32(le16toh(present) | tos << 16 | (uint32_t)protocol << 24);
 	memcpy(&block->half[0], addresses, sizeof(block->half[0]));
 	memcpy(&block->half[1], words, sizeof(words));
-}
-
-/* Tests masked bits of four bytes, with no swapping at run time. */
-static ALWAYS_INLINE bool has_bits(const uint8_t *at, uint32_t mask, uint32_t value)
-{
-	uint32_t word;
-
-	memcpy(&word, at, sizeof(word));
-	return (word & htobe32(mask)) == htobe32(value);
-}
-
-static ALWAYS_INLINE bool is_plain_ip4(const uint8_t *ip)
-{
-	return likely(has_bits(ip - 2, 0xffffff00, ETH_P_IP << 16 | IP4_NO_OPTIONS << 8)) &&
-	       likely(has_bits(ip + IP4_FRAGMENT_AT - 2, IP4_FRAGMENT_OFFSET, 0)) &&
-	       likely(read_be16(ip + IP4_LENGTH_AT) >= IP4_SIZE + PORTS_SIZE);
 }
 
 static ALWAYS_INLINE bool is_plain_ip6(const uint8_t *ip)

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "nic/util/macros.h"
+
 enum {
 	ETHER_TYPE_AT = 12,
 	VLAN_TAG_SIZE = 4,
@@ -20,6 +22,7 @@ enum {
 	IP4_SRC_AT = 12,
 	IP4_DST_AT = 16,
 	IP4_SIZE = 20,
+	IP4_NO_OPTIONS = 0x45, /* the first byte of such a header */
 	IP4_MORE_FRAGMENTS = 0x2000,
 	IP4_FRAGMENT_OFFSET = 0x1fff,
 
@@ -44,6 +47,23 @@ static inline uint32_t read_be32(const uint8_t *at)
 
 	memcpy(&value, at, sizeof(value));
 	return be32toh(value);
+}
+
+/* Tests masked bits of four bytes, with no swapping at run time. */
+static ALWAYS_INLINE bool has_bits(const uint8_t *at, uint32_t mask, uint32_t value)
+{
+	uint32_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return (word & htobe32(mask)) == htobe32(value);
+}
+
+/* After its ether type, with no options, and with ports where a transport header has them. */
+static ALWAYS_INLINE bool is_plain_ip4(const uint8_t *ip)
+{
+	return likely(has_bits(ip - 2, 0xffffff00, ETH_P_IP << 16 | IP4_NO_OPTIONS << 8)) &&
+	       likely(has_bits(ip + IP4_FRAGMENT_AT - 2, IP4_FRAGMENT_OFFSET, 0)) &&
+	       likely(read_be16(ip + IP4_LENGTH_AT) >= IP4_SIZE + PORTS_SIZE);
 }
 
 static inline uint8_t ip6_traffic_class(const uint8_t *header)

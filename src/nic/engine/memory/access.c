@@ -5,6 +5,8 @@
 #include "nic/engine/memory/window.h"
 #include "nic/util/guard.h"
 
+#define LONGEST_RUN 64
+
 /* The region behind a segment that passes every check, and the segment's place in the process. */
 static inline struct region *resolve(const struct accessor *who, const struct segment *segment,
 				     unsigned int rights, uint64_t *address)
@@ -91,6 +93,73 @@ bool memory_write(const struct accessor *who, const struct segment *segment, uns
 		return memory_permits(who, segment, rights);
 	to = begin_access(who, segment, rights, offset, size, true);
 	return to && end_access(guard_write(to, from, size));
+}
+
+/* Makes the leading transfers that lie in one region with all its pages, and says how many. */
+static ALWAYS_INLINE unsigned int transfer_run(const struct accessor *who,
+					       const struct transfer *transfers, unsigned int count,
+					       bool write)
+{
+	const struct region *region =
+		region_of(key_check(who, &transfers->segment, write ? IBV_ACCESS_LOCAL_WRITE : 0));
+	struct copy copies[LONGEST_RUN];
+	unsigned int run;
+
+	if (!region || !region->complete)
+		return 0;
+	for (run = 0; run < MIN(count, LONGEST_RUN); run++) {
+		const struct transfer *transfer = &transfers[run];
+		const struct segment *segment = &transfer->segment;
+		void *place = u64_to_pointer(region_address(region, segment->address));
+
+		if (segment->key != region->key.value || transfer->size > segment->length ||
+		    !key_spans(&region->key, segment->address, segment->length))
+			break;
+		copies[run] = write ? (struct copy){ place, transfer->bytes, transfer->size }
+				    : (struct copy){ transfer->bytes, place, transfer->size };
+	}
+	tracker_enter();
+	if (unlikely(!region->complete))
+		run = 0;
+	run = guard_copy_each(copies, run, write ? GUARD_DESTINATION : GUARD_SOURCE);
+	tracker_leave();
+	return run;
+}
+
+static bool transfer_one(const struct accessor *who, const struct transfer *transfer, bool write)
+{
+	if (!write)
+		return memory_read(who, &transfer->segment, 0, 0, transfer->bytes, transfer->size);
+	return memory_write(who, &transfer->segment, IBV_ACCESS_LOCAL_WRITE, 0, transfer->bytes,
+			    transfer->size);
+}
+
+static ALWAYS_INLINE unsigned int transfer_each(const struct accessor *who,
+						const struct transfer *transfers,
+						unsigned int count, bool write)
+{
+	unsigned int done = 0;
+
+	while (done < count) {
+		unsigned int run = transfer_run(who, &transfers[done], count - done, write);
+
+		if (!run && !transfer_one(who, &transfers[done], write))
+			break;
+		done += MAX(run, 1);
+	}
+	return done;
+}
+
+unsigned int memory_read_each(const struct accessor *who, const struct transfer *transfers,
+			      unsigned int count)
+{
+	return transfer_each(who, transfers, count, false);
+}
+
+unsigned int memory_write_each(const struct accessor *who, const struct transfer *transfers,
+			       unsigned int count)
+{
+	return transfer_each(who, transfers, count, true);
 }
 
 bool memory_atomic(const struct accessor *who, const struct segment *segment,

@@ -6,6 +6,7 @@
 #include <netinet/udp.h>
 #include <string.h>
 
+#include "nic/engine/classify/wire.h"
 #include "nic/engine/work.h"
 
 #define ALL_ONES 0xffff
@@ -24,6 +25,7 @@ static uint64_t add_bytes(uint64_t sum, const void *bytes, uint32_t size)
 	uint8_t tail[4] = { 0 };
 	uint32_t word;
 
+#pragma GCC unroll 8
 	for (; size >= sizeof(word); size -= sizeof(word), next += sizeof(word)) {
 		memcpy(&word, next, sizeof(word));
 		sum += word;
@@ -37,15 +39,10 @@ static uint64_t add_bytes(uint64_t sum, const void *bytes, uint32_t size)
 static uint16_t sum_of(const uint8_t *data, const struct covered *covered)
 {
 	uint64_t sum = add_bytes(covered->pseudo_header, data + covered->offset, covered->size);
+	uint32_t half = (sum + (sum << 32 | sum >> 32)) >> 32;
 
-	while (sum > ALL_ONES)
-		sum = (sum & ALL_ONES) + (sum >> 16);
-	return sum;
-}
-
-static uint16_t read_be16(const uint8_t *bytes)
-{
-	return bytes[0] << 8 | bytes[1];
+	/* Adding a number to its rotation leaves the sum of its halves, with the carry, on top. */
+	return (half + (half << 16 | half >> 16)) >> 16;
 }
 
 static bool cover_ipv4_header(const struct frame *frame, const struct key_layer *layer,
@@ -113,6 +110,21 @@ bool checksum_l4_is_valid(const struct frame *frame, const struct key_layer *lay
 	if (layer->protocol == IPPROTO_UDP && !read_be16(frame->data + covered.field))
 		return layer->present & KEY_IPV4;
 	return sum_of(frame->data, &covered) == ALL_ONES;
+}
+
+/* Flattened, so that the compiler makes use of what is known about the layout. */
+__attribute__((flatten)) void checksum_check_plain(const struct frame *frame, bool *l3_ok,
+						   bool *l4_ok)
+{
+	const struct layer_layout layout = { ETH_HLEN, ETH_HLEN + IP4_SIZE, false };
+	const uint8_t *ip = frame->data + ETH_HLEN;
+	struct key_layer layer = { .present = KEY_IPV4 | KEY_DST_PORT,
+				   .protocol = ip[IP4_PROTOCOL_AT] };
+
+	memcpy(&layer.src_ip4, ip + IP4_SRC_AT, sizeof(layer.src_ip4));
+	memcpy(&layer.dst_ip4, ip + IP4_DST_AT, sizeof(layer.dst_ip4));
+	*l4_ok = checksum_l4_is_valid(frame, &layer, &layout);
+	*l3_ok = sum_of(ip, &(struct covered){ .size = IP4_SIZE }) == ALL_ONES;
 }
 
 static void store(uint8_t *data, const struct covered *covered, bool zero_means_none)

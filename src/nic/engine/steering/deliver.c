@@ -56,8 +56,8 @@ static bool restore(const struct fabric_device *device, struct frame *frame)
 	return frame->length <= MAX_FRAME_SIZE;
 }
 
-static void send_to_owner(unsigned int device, struct peer owner, const struct delivery *delivery,
-			  const struct frame *frame)
+static NOINLINE void send_to_owner(unsigned int device, struct peer owner,
+				   const struct delivery *delivery, const struct frame *frame)
 {
 	const struct message header = {
 		.type = MESSAGE_FRAME,
@@ -71,27 +71,44 @@ static void send_to_owner(unsigned int device, struct peer owner, const struct d
 		member_count(device, STAT_OUT_OF_BUFFER, 1);
 }
 
-static bool make_fit(const struct fabric_device *device, struct frame *frame)
+static bool is_for_this_process(struct peer owner, const struct delivery *delivery)
 {
-	if (frame->length > MIN(device->mtu + ETH_HLEN + VLAN_ALLOWANCE, MAX_FRAME_SIZE))
-		return false;
-	if (unlikely(frame->link != FRAME_LINK_ETHERNET || frame->captured != frame->length) &&
-	    !restore(device, frame))
-		return false;
-	return frame->length >= ETH_HLEN;
+	return owner.slot == member_self->slot && delivery->number >= FIRST_QP_NUMBER;
+}
+
+static void hand_over(unsigned int device, struct peer owner, const struct delivery *delivery,
+		      const struct frame *frame)
+{
+	if (unlikely(frame->length < ETH_HLEN))
+		unfit_frames++;
+	else if (is_for_this_process(owner, delivery))
+		receive_soon(delivery->number, delivery->tag, frame);
+	else
+		send_to_owner(device, owner, delivery, frame);
+}
+
+static NOINLINE void deliver_restored(unsigned int device, struct peer owner,
+				      const struct delivery *delivery, struct frame frame)
+{
+	if (!restore(&fabric->devices[device], &frame)) {
+		unfit_frames++;
+		return;
+	}
+	hand_over(device, owner, delivery, &frame);
+	receive_finish();
 }
 
 void deliver(unsigned int device, struct peer owner, const struct delivery *delivery,
-	     const struct frame *given)
+	     const struct frame *frame)
 {
-	struct frame frame = *given;
+	uint32_t longest = fabric->devices[device].mtu + ETH_HLEN + VLAN_ALLOWANCE;
 
-	if (unlikely(!make_fit(&fabric->devices[device], &frame)))
+	if (unlikely(frame->length > MIN(longest, MAX_FRAME_SIZE)))
 		unfit_frames++;
-	else if (owner.slot == member_self->slot && delivery->number >= FIRST_QP_NUMBER)
-		receive_frame(delivery->number, delivery->tag, &frame, WAIT_NEVER);
+	else if (unlikely(frame->link != FRAME_LINK_ETHERNET || frame->captured != frame->length))
+		deliver_restored(device, owner, delivery, *frame);
 	else
-		send_to_owner(device, owner, delivery, &frame);
+		hand_over(device, owner, delivery, frame);
 }
 
 uint64_t deliver_unfit_frames(void)
@@ -111,13 +128,9 @@ bool raw_receive(struct wire *wire, const struct message *message)
 	const struct frame frame = { message->payload, length, length, FRAME_LINK_ETHERNET };
 	bool lossless = message->key & DELIVERY_LOSSLESS && !wire->link->broken;
 
-	if (message->destination_qp >= FIRST_QP_NUMBER) {
-		bool taken = receive_frame(message->destination_qp, message->immediate, &frame,
-					   lossless ? WAIT_ALWAYS : WAIT_BRIEFLY);
-
-		receive_finish();
-		return taken;
-	}
+	if (message->destination_qp >= FIRST_QP_NUMBER)
+		return receive_now(message->destination_qp, message->immediate, &frame,
+				   lossless ? WAIT_ALWAYS : WAIT_BRIEFLY);
 	if (taps.take)
 		taps.take(taps.context, message->destination_qp, &frame);
 	return taps.take;

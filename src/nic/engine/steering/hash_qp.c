@@ -63,20 +63,16 @@ static uint8_t *append_ports(uint8_t *end, uint64_t fields, const struct key_lay
 		      &layer->dst_port, 2);
 }
 
-struct work_queue *hash_qp_choose(const struct hash_qp *qp, const struct flow_key *key,
-				  const struct frame_layout *layout, struct frame_report *report)
+void hash_qp_hash(const struct hash_qp *qp, const struct key_layer *layer, bool fragment,
+		  struct frame_report *report)
 {
-	bool inner = qp->fields & IBV_RX_HASH_INNER;
-	const struct key_layer *layer = inner ? &key->inner : &key->outer;
-	/* A first fragment has ports, but must go where the rest of its datagram does. */
-	bool fragment = inner ? layout->inner.fragment : layout->outer.fragment;
 	uint8_t input[TOEPLITZ_MAX_INPUT];
 	uint8_t *ports = append_addresses(input, qp->fields, layer), *end = ports;
 
+	/* A first fragment has ports, but must go where the rest of its datagram does. */
 	if (layer->present & KEY_DST_PORT && !fragment)
 		end = append_ports(ports, qp->fields, layer);
 	report->hashed_addresses = ports != input;
 	report->hashed_ports = end != ports;
 	report->hash = toeplitz_hash(&qp->toeplitz, input, end - input);
-	return qp->table[report->hash & (qp->table_size - 1)];
 }

@@ -22,8 +22,13 @@ void hash_qp_remove(struct hash_qp *qp);
 /* The rest need it. */
 const struct hash_qp *hash_qp_find(uint32_t number);
 
-/* Also puts the hash in the report. */
-struct work_queue *hash_qp_choose(const struct hash_qp *qp, const struct flow_key *key,
-				  const struct frame_layout *layout, struct frame_report *report);
+/* Puts the hash of these headers in the report. Only the fields that it covers are read. */
+void hash_qp_hash(const struct hash_qp *qp, const struct key_layer *layer, bool fragment,
+		  struct frame_report *report);
+
+static inline struct work_queue *hash_qp_queue(const struct hash_qp *qp, uint32_t hash)
+{
+	return qp->table[hash & (qp->table_size - 1)];
+}
 
 void hash_qps_forget(void);

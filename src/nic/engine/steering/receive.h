@@ -1,20 +1,16 @@
-/* Puts frames into the receive buffers of this process. Needs the engine's lock. */
+/* Takes frames, whole and Ethernet, to the QPs of this process. Needs the engine's lock. */
 #pragma once
 
-#include <stdbool.h>
-
+#include "nic/engine/steering/inbox.h"
 #include "nic/frame.h"
 
-/* What a frame does when its queue has no buffer. */
-enum frame_patience {
-	WAIT_NEVER,
-	WAIT_BRIEFLY, /* see receive_queue_worth_waiting() */
-	WAIT_ALWAYS,
-};
+/* Returns false if the frame is to wait, and so be offered again. */
+bool receive_now(uint32_t qp_number, uint32_t tag, const struct frame *frame,
+		 enum frame_patience patience);
 
-/* The frame is whole and Ethernet. Returns false if it is to wait, and so be offered again. */
-bool receive_frame(uint32_t qp_number, uint32_t tag, const struct frame *frame,
-		   enum frame_patience patience);
-
-/* Writes the completions of the frames received so far. Call it before doing anything else. */
+/*
+ * Frames that never wait are gathered, so that each queue takes its share in one burst. Their
+ * bytes must stay until receive_finish(), which comes before anything else is done.
+ */
+void receive_soon(uint32_t qp_number, uint32_t tag, const struct frame *frame);
 void receive_finish(void);

@@ -1,10 +1,12 @@
-/* What the device found out about a frame that it received. */
+/* A frame that the device has received, and what it found out about it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 struct frame_report {
+	const uint8_t *data;
+	uint32_t length;
 	uint32_t tag;
 	uint32_t hash;
 	bool hashed_addresses, hashed_ports;

@@ -13,85 +13,106 @@
 
 #define BATCH_BYTES (64 * 1024)
 
+/* Frames that are ready to go, and the requests that they came from. */
 static struct batch {
-	struct work_request requests[KEY_BATCH];
 	struct frame frames[KEY_BATCH];
 	unsigned int count;
-	uint32_t used;
+	uint64_t length; /* of all the frames */
+	uint32_t used;	 /* of `bytes` */
+
+	unsigned int requests;
+	uint16_t next; /* the position after them */
+	uint16_t signaled[KEY_BATCH];
+	unsigned int signaled_count;
+
 	_Alignas(CACHE_LINE) uint8_t bytes[BATCH_BYTES + MAX_FRAME_SIZE];
 } batch;
 
-static enum ibv_wc_status add_frame(const struct engine_qp *qp, const struct work_request *work)
+static bool is_frame_size(uint64_t length)
+{
+	return length >= ETH_HLEN && length <= MAX_FRAME_SIZE;
+}
+
+static inline void add_request(unsigned int flags, uint16_t next)
+{
+	if (flags & WORK_SIGNALED)
+		batch.signaled[batch.signaled_count++] = batch.next;
+	batch.next = next;
+	batch.requests++;
+}
+
+/* Its bytes are in place, after those of the frame before. */
+static inline void add_frame(uint32_t length, unsigned int flags)
+{
+	uint8_t *data = batch.bytes + batch.used;
+
+	if (flags & (WORK_L3_CHECKSUM | WORK_L4_CHECKSUM))
+		checksum_fill(data, length, flags);
+	batch.frames[batch.count++] = (struct frame){ data, length, length, FRAME_LINK_ETHERNET };
+	batch.length += length;
+	batch.used += align_up(length, CACHE_LINE);
+}
+
+/* Takes requests for as long as they are plain and sound. Says whether there were any. */
+static bool take_plain_requests(const struct engine_qp *qp, uint16_t end)
+{
+	static struct plain_send sends[KEY_BATCH];
+	static struct transfer transfers[KEY_BATCH];
+	const struct accessor who = qp_accessor(qp);
+	unsigned int count =
+		qp->sq->ops->read_plain(qp->sq, batch.next, end, sends, KEY_BATCH - batch.requests);
+	unsigned int sound = 0;
+
+	for (uint32_t used = batch.used; sound < count && used < BATCH_BYTES; sound++) {
+		const struct segment *segment = &sends[sound].segment;
+
+		if (!is_frame_size(segment->length))
+			break;
+		__builtin_prefetch(u64_to_pointer(segment->address));
+		transfers[sound] =
+			(struct transfer){ *segment, batch.bytes + used, segment->length };
+		used += align_up(segment->length, CACHE_LINE);
+	}
+	sound = memory_read_each(&who, transfers, sound);
+	for (unsigned int i = 0; i < sound; i++) {
+		add_frame(sends[i].segment.length, sends[i].flags);
+		add_request(sends[i].flags, sends[i].next);
+	}
+	return sound;
+}
+
+static enum ibv_wc_status take_any_request(const struct engine_qp *qp)
 {
 	const struct accessor who = qp_accessor(qp);
-	uint8_t *data = batch.bytes + batch.used;
-	uint64_t length = work->buffers.length;
+	struct work_request work;
 
-	if (unlikely(work->opcode != WORK_SEND || work->flags & WORK_IMMEDIATE))
-		return work->opcode == WORK_NOP ? IBV_WC_SUCCESS : IBV_WC_LOC_QP_OP_ERR;
-	if (length < ETH_HLEN || length > MAX_FRAME_SIZE)
-		return IBV_WC_LOC_LEN_ERR;
-	if (!buffers_gather(&who, &work->buffers, 0, data, length))
-		return IBV_WC_LOC_PROT_ERR;
-	if (work->flags & (WORK_L3_CHECKSUM | WORK_L4_CHECKSUM))
-		checksum_fill(data, length, work->flags);
-	batch.frames[batch.count++] = (struct frame){ data, length, length, FRAME_LINK_ETHERNET };
-	batch.used += align_up(length, CACHE_LINE);
+	qp->sq->ops->read(qp->sq, batch.next, &work);
+	if (work.opcode != WORK_NOP) {
+		if (work.opcode != WORK_SEND || work.flags & WORK_IMMEDIATE)
+			return IBV_WC_LOC_QP_OP_ERR;
+		if (!is_frame_size(work.buffers.length))
+			return IBV_WC_LOC_LEN_ERR;
+		if (!buffers_gather(&who, &work.buffers, 0, batch.bytes + batch.used,
+				    work.buffers.length))
+			return IBV_WC_LOC_PROT_ERR;
+		add_frame(work.buffers.length, work.flags);
+	}
+	add_request(work.flags, work.next);
 	return IBV_WC_SUCCESS;
 }
 
-/* Reads them all before any payload is touched, so that the cache misses overlap. */
-static unsigned int read_requests(const struct send_queue *sq, uint16_t position, uint16_t end)
+/* A failure is that of the request at batch.next. */
+static enum ibv_wc_status fill_batch(const struct engine_qp *qp, uint16_t end)
 {
-	unsigned int count = 0;
-	uint64_t bytes = 0;
-
-	sq->ops->prefetch(sq, position, end);
-	while (position != end && count < KEY_BATCH && bytes < BATCH_BYTES) {
-		struct work_request *work = &batch.requests[count++];
-
-		sq->ops->read(sq, position, work);
-		__builtin_prefetch(u64_to_pointer(work->buffers.segments[0].address));
-		position = work->next;
-		bytes += align_up(work->buffers.length, CACHE_LINE);
-	}
-	return count;
-}
-
-/* Completes them now if none is held back; complete_sent() would have to read them again. */
-static void note_sent(struct engine_qp *qp, unsigned int count)
-{
-	bool held =
-		qp->requester.oldest.position != qp->requester.next.position || wires_overflowing();
-
-	/* A looped-back frame or a full CQ can fail the QP, which flushes its queue. */
-	for (unsigned int i = 0; i < count && qp->attr.qp_state == IBV_QPS_RTS; i++) {
-		qp->requester.next.position = batch.requests[i].next;
-		if (!held)
-			qp_complete_send(qp, &batch.requests[i], IBV_WC_SUCCESS);
-	}
-}
-
-/* Leaves `next` after the requests that were sent. A failure is that of the request there. */
-static enum ibv_wc_status send_batch(struct engine_qp *qp, uint16_t end, uint64_t lost)
-{
-	unsigned int count = read_requests(qp->sq, qp->requester.next.position, end), good;
 	enum ibv_wc_status status = IBV_WC_SUCCESS;
-	uint64_t bytes = 0;
 
-	batch.count = batch.used = 0;
-	for (good = 0; good < count; good++) {
-		status = add_frame(qp, &batch.requests[good]);
-		if (unlikely(status != IBV_WC_SUCCESS))
-			break;
-		bytes += batch.requests[good].buffers.length;
+	batch.count = batch.length = batch.used = batch.requests = batch.signaled_count = 0;
+	batch.next = qp->requester.next.position;
+	while (status == IBV_WC_SUCCESS && batch.next != end && batch.requests < KEY_BATCH &&
+	       batch.used < BATCH_BYTES) {
+		if (!take_plain_requests(qp, end))
+			status = take_any_request(qp);
 	}
-	if (batch.count &&
-	    port_send(qp->device, qp->raw.context_id, batch.frames, batch.count, lost))
-		return IBV_WC_GENERAL_ERR;
-	member_count(qp->device, STAT_RAW_XMIT_PACKETS, batch.count);
-	member_count(qp->device, STAT_RAW_XMIT_BYTES, bytes);
-	note_sent(qp, good);
 	return status;
 }
 
@@ -101,6 +122,41 @@ static void complete_oldest(struct engine_qp *qp, enum ibv_wc_status status)
 
 	qp->sq->ops->read(qp->sq, qp->requester.oldest.position, &work);
 	qp_complete_send(qp, &work, status);
+}
+
+/* Completes them now if none is held back; complete_sent() would have to read them all again. */
+static void note_sent(struct engine_qp *qp)
+{
+	struct requester *requester = &qp->requester;
+	bool held = requester->oldest.position != requester->next.position || wires_overflowing();
+
+	/* A looped-back frame or a full CQ can fail the QP, which flushes its queue. */
+	if (qp->attr.qp_state != IBV_QPS_RTS)
+		return;
+	requester->next.position = batch.next;
+	if (held)
+		return;
+	for (unsigned int i = 0; i < batch.signaled_count; i++) {
+		qp_retire_unsignaled(qp, batch.signaled[i]);
+		complete_oldest(qp, IBV_WC_SUCCESS);
+		if (qp->attr.qp_state != IBV_QPS_RTS)
+			return;
+	}
+	qp_retire_unsignaled(qp, batch.next);
+}
+
+/* Leaves `next` after the requests that were sent. A failure is that of the request there. */
+static enum ibv_wc_status send_batch(struct engine_qp *qp, uint16_t end, uint64_t lost)
+{
+	enum ibv_wc_status status = fill_batch(qp, end);
+
+	if (batch.count &&
+	    port_send(qp->device, qp->raw.context_id, batch.frames, batch.count, lost))
+		return IBV_WC_GENERAL_ERR;
+	member_count(qp->device, STAT_RAW_XMIT_PACKETS, batch.count);
+	member_count(qp->device, STAT_RAW_XMIT_BYTES, batch.length);
+	note_sent(qp);
+	return status;
 }
 
 static bool complete_sent(struct engine_qp *qp)

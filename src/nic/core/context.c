@@ -46,8 +46,7 @@ static void after_fork_in_child(void)
 	core_generation++;
 	/* Its readers were other threads, which the child does not have. */
 	list_for_each(node, &contexts)
-		pthread_rwlock_init(&container_of(node, struct context, node)->handles.readers,
-				    NULL);
+		container_of(node, struct context, node)->handles.readers = (struct seat_lock){ 0 };
 	events_after_fork(true);
 	core_unlock();
 }
@@ -74,7 +73,6 @@ int context_open(struct fabric_device *device, struct context **result)
 		return ENOMEM;
 	pthread_once(&once, watch_forks);
 	set_device(context, device);
-	handles_init(&context->handles);
 	core_lock();
 	context->generation = core_generation;
 	list_append(&contexts, &context->node);

@@ -6,11 +6,6 @@
 #define FIRST_CAPACITY 64
 #define MAX_CAPACITY (UINT32_C(1) << 31)
 
-void handles_init(struct handles *handles)
-{
-	*handles = (struct handles){ .readers = PTHREAD_RWLOCK_INITIALIZER };
-}
-
 void handles_destroy(struct handles *handles)
 {
 	free(handles->objects);
@@ -32,13 +27,13 @@ int handles_reserve(struct handles *handles)
 		return ENOMEM;
 	handles->gaps = gaps;
 
-	pthread_rwlock_wrlock(&handles->readers);
+	seat_lock_close(&handles->readers);
 	objects = reallocarray(handles->objects, capacity, sizeof(*objects));
 	if (objects) {
 		handles->objects = objects;
 		handles->capacity = capacity;
 	}
-	pthread_rwlock_unlock(&handles->readers);
+	seat_lock_open(&handles->readers);
 	return objects ? 0 : ENOMEM;
 }
 
@@ -70,19 +65,19 @@ static void add_gap(struct handles *handles, uint32_t handle)
 
 void handles_add(struct handles *handles, struct object *object)
 {
-	pthread_rwlock_wrlock(&handles->readers);
+	seat_lock_close(&handles->readers);
 	handles->objects[handles_next(handles)] = object;
 	if (handles->gap_count)
 		drop_lowest_gap(handles);
 	else
 		handles->end++;
-	pthread_rwlock_unlock(&handles->readers);
+	seat_lock_open(&handles->readers);
 }
 
 void handles_remove(struct handles *handles, uint32_t handle)
 {
-	pthread_rwlock_wrlock(&handles->readers);
+	seat_lock_close(&handles->readers);
 	handles->objects[handle] = NULL;
-	pthread_rwlock_unlock(&handles->readers);
+	seat_lock_open(&handles->readers);
 	add_gap(handles, handle);
 }

@@ -1,15 +1,17 @@
 /* A context's handles: one space for all types of object, in which the lowest free goes first. */
 #pragma once
 
-#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "nic/util/seat_lock.h"
+
 struct object;
 
-/* Changes need the core's lock. Reading needs that, or `readers` held for reading. */
+/* All zeroes is empty. Changes need the core's lock. Reading needs that, or a seat among `readers`.
+ */
 struct handles {
-	pthread_rwlock_t readers;
+	struct seat_lock readers;
 	struct object **objects;
 	uint32_t *gaps; /* a min-heap of the free handles below `end` */
 	uint32_t gap_count;
@@ -17,7 +19,6 @@ struct handles {
 	uint32_t capacity;
 };
 
-void handles_init(struct handles *handles);
 void handles_destroy(struct handles *handles);
 
 static inline uint32_t handles_next(const struct handles *handles)

@@ -15,7 +15,7 @@ _Static_assert((int)IBV_COUNTER_PACKETS == COUNT_PACKETS && (int)IBV_COUNTER_BYT
 
 void mlx5_create_counters(struct counters *core)
 {
-	pthread_mutex_init(&to_mlx5_counters(core)->lock, NULL);
+	to_mlx5_counters(core)->readers = &core->object.context->handles.readers;
 }
 
 void mlx5_destroy_counters(struct counters *core)
@@ -24,7 +24,6 @@ void mlx5_destroy_counters(struct counters *core)
 
 	if (counters->record)
 		table_remove_counter(counters->record);
-	pthread_mutex_destroy(&counters->lock);
 }
 
 static int add_points(const struct mlx5_counters *counters, uint64_t *values, uint32_t slots)
@@ -44,30 +43,27 @@ static int add_points(const struct mlx5_counters *counters, uint64_t *values, ui
 
 int mlx5_read_counters(struct counters *core, uint64_t *values, uint32_t slots, uint32_t flags)
 {
-	struct mlx5_counters *counters = to_mlx5_counters(core);
-	int error;
-
 	if (unlikely(faults_watch_reads) && fault_fails_read(core->object.context->device_index))
 		return nic_refuse(EIO, "a fault fails this read of counters");
 	if (!(flags & IB_UVERBS_READ_COUNTERS_PREFER_CACHED))
 		raw_settle();
-	pthread_mutex_lock(&counters->lock);
-	error = add_points(counters, values, slots);
-	pthread_mutex_unlock(&counters->lock);
-	return error;
+	return add_points(to_mlx5_counters(core), values, slots);
 }
 
 static void set_points(struct mlx5_counters *counters, struct mlx5_ib_flow_counters_desc *points,
 		       uint32_t count)
 {
-	pthread_mutex_lock(&counters->lock);
-	free(counters->points);
+	struct mlx5_ib_flow_counters_desc *old = counters->points;
+	uint64_t slots_needed = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		slots_needed = MAX(slots_needed, points[i].index + UINT64_C(1));
+	seat_lock_close(counters->readers);
 	counters->points = points;
 	counters->point_count = count;
-	counters->slots_needed = 0;
-	for (uint32_t i = 0; i < count; i++)
-		counters->slots_needed = MAX(counters->slots_needed, points[i].index + UINT64_C(1));
-	pthread_mutex_unlock(&counters->lock);
+	counters->slots_needed = slots_needed;
+	seat_lock_open(counters->readers);
+	free(old);
 }
 
 static int install_points(struct mlx5_counters *counters, const void *given, uint32_t count)

@@ -1,15 +1,13 @@
 /* Flow counters: one count of packets and bytes, seen through a list of points. */
 #pragma once
 
-#include <pthread.h>
-
 #include "nic/mlx5/mlx5.h"
 
 struct mlx5_counters {
 	struct counters core;
 	struct counter_record *record; /* from the first binding on */
 
-	pthread_mutex_t lock; /* reads run beside all other commands */
+	struct seat_lock *readers; /* reads run beside all other commands, with a seat here */
 	struct mlx5_ib_flow_counters_desc *points;
 	uint32_t point_count;
 	uint64_t slots_needed;

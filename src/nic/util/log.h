@@ -1,7 +1,7 @@
 #pragma once
 
 /* Writes a line to standard error if $RTALLY_LOG is 1, or to the file that it names. */
-__attribute__((format(printf, 1, 2))) void nic_log(const char *format, ...);
+__attribute__((cold, format(printf, 1, 2))) void nic_log(const char *format, ...);
 
 /* Logs why a request is refused, and returns `error`. */
 #define nic_refuse(error, ...) (nic_log(__VA_ARGS__), (error))

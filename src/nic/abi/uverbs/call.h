@@ -87,7 +87,7 @@ struct call {
 	size_t tail_size;
 
 	/* The rest is the envelope's. */
-	int fault; /* the first failure to write an output */
+	int fault; /* an input or an output has a NULL pointer */
 	uint32_t present;
 	struct ib_uverbs_attr *attributes[CALL_SLOTS];
 	union {

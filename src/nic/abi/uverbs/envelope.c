@@ -23,24 +23,23 @@ static const struct attribute *find_in(const struct attribute *list, uint16_t id
 	return NULL;
 }
 
-static const struct attribute *find_attribute(const struct method *method, uint16_t id)
+/* Libraries tend to give attributes in the order of the table, so `expected` is tried first. */
+static const struct attribute *find_attribute(const struct method *method,
+					      const struct attribute *expected, uint16_t id)
 {
-	const struct attribute *found = find_in(method->attributes, id);
+	const struct attribute *found;
 
+	if (likely(expected->id == id && expected->kind != ATTR_END))
+		return expected;
+	found = find_in(method->attributes, id);
 	return !found && method->has_udata ? find_in(udata_attributes, id) : found;
 }
 
-static int check_size(const struct attribute *spec, size_t size)
+static bool has_size(const struct attribute *spec, size_t size)
 {
-	size_t least = spec->min_size, most = spec->size;
+	size_t least = spec->min_size || spec->size == ATTR_ANY_SIZE ? spec->min_size : spec->size;
 
-	if (spec->kind == ATTR_CONSTANT || spec->kind == ATTR_FLAGS) {
-		least = spec->kind == ATTR_FLAGS ? sizeof(uint32_t) : sizeof(uint64_t);
-		most = sizeof(uint64_t);
-	} else if (!least && most != ATTR_ANY_SIZE) {
-		least = most;
-	}
-	return size < least || (size > most && spec->kind != ATTR_IN_EXTENSIBLE) ? EINVAL : 0;
+	return size >= least && (size <= spec->size || spec->kind == ATTR_IN_EXTENSIBLE);
 }
 
 static bool has_unknown_tail(const struct attribute *spec, const struct ib_uverbs_attr *attribute)
@@ -76,36 +75,66 @@ static int take_descriptor(struct call *call, const struct attribute *spec, int6
 	return event_file_find(fd, spec->type, &call->found[call_slot(spec->id)].queue);
 }
 
+/* Every input will be read, so a NULL one can be reported before the handler has begun. */
+static int take_input(struct call *call, const struct attribute *spec,
+		      const struct ib_uverbs_attr *attribute)
+{
+	if (!attribute_data(attribute))
+		call->fault = EFAULT;
+	return has_size(spec, attribute->len) ? 0 : EINVAL;
+}
+
 static int take_attribute(struct call *call, const struct attribute *spec,
 			  struct ib_uverbs_attr *attribute)
 {
-	if (call_has(call, spec->id))
-		return EINVAL;
-	call->present |= UINT32_C(1) << call_slot(spec->id);
-	call->attributes[call_slot(spec->id)] = attribute;
+	unsigned int slot = call_slot(spec->id);
+	size_t size = attribute->len;
 
-	if (spec->kind == ATTR_IN_EXTENSIBLE && has_unknown_tail(spec, attribute))
-		return EOPNOTSUPP;
-	if (check_size(spec, attribute->len) || attribute->attr_data.reserved)
+	if (call->present & UINT32_C(1) << slot)
 		return EINVAL;
-	if (spec->kind == ATTR_FD)
-		return take_descriptor(call, spec, attribute->data_s64);
-	return spec->kind >= ATTR_OBJECT ? take_handle(call, spec, attribute) : 0;
+	call->present |= UINT32_C(1) << slot;
+	call->attributes[slot] = attribute;
+
+	if (unlikely(spec->kind == ATTR_IN_EXTENSIBLE) && has_unknown_tail(spec, attribute))
+		return EOPNOTSUPP;
+	if (attribute->attr_data.reserved)
+		return EINVAL;
+	switch (spec->kind) {
+	case ATTR_IN:
+	case ATTR_IN_EXTENSIBLE:
+		return take_input(call, spec, attribute);
+	case ATTR_CONSTANT:
+		return size == sizeof(uint64_t) ? 0 : EINVAL;
+	case ATTR_FLAGS:
+		return size >= sizeof(uint32_t) && size <= sizeof(uint64_t) ? 0 : EINVAL;
+	case ATTR_OUT:
+		return has_size(spec, size) ? 0 : EINVAL;
+	case ATTR_FD:
+		return size ? EINVAL : take_descriptor(call, spec, attribute->data_s64);
+	case ATTR_NEW_FD:
+		return size ? EINVAL : 0;
+	default:
+		return size ? EINVAL : take_handle(call, spec, attribute);
+	}
 }
 
 static int take_attributes(struct call *call, const struct method *method,
 			   struct ib_uverbs_ioctl_hdr *header)
 {
-	for (size_t i = 0; i < header->num_attrs; i++) {
-		struct ib_uverbs_attr *attribute = &header->attrs[i];
-		const struct attribute *spec = find_attribute(method, attribute->attr_id);
+	struct ib_uverbs_attr *attribute = header->attrs, *end = attribute + header->num_attrs;
+	const struct attribute *expected = method->attributes;
+
+	for (; attribute < end; attribute++) {
+		const struct attribute *spec = find_attribute(method, expected, attribute->attr_id);
 		int error = 0;
 
-		if (spec)
+		if (likely(spec)) {
 			error = take_attribute(call, spec, attribute);
-		else if (attribute->flags & UVERBS_ATTR_F_MANDATORY)
+			expected = spec + 1;
+		} else if (attribute->flags & UVERBS_ATTR_F_MANDATORY) {
 			error = EPROTONOSUPPORT;
-		if (error)
+		}
+		if (unlikely(error))
 			return nic_refuse(error, "object %#x, method %#x: attribute %#x: error %d",
 					  header->object_id, header->method_id, attribute->attr_id,
 					  error);
@@ -113,22 +142,15 @@ static int take_attributes(struct call *call, const struct method *method,
 	return 0;
 }
 
-/* Every input will be read, so a NULL one can be reported before the handler has begun. */
 static int check_whole(const struct call *call, const struct method *method)
 {
-	int error = 0;
-
 	for (const struct attribute *spec = method->attributes; spec->kind != ATTR_END; spec++) {
-		if (!call_has(call, spec->id)) {
-			if (spec->required)
-				return nic_refuse(EINVAL, "attribute %#x is missing", spec->id);
-		} else if (spec->kind <= ATTR_IN_EXTENSIBLE && !call_data(call, spec->id)) {
-			error = EFAULT;
-		}
+		if (spec->required && !call_has(call, spec->id))
+			return nic_refuse(EINVAL, "attribute %#x is missing", spec->id);
 	}
 	if (!call->context->started && !method->before_context)
 		return nic_refuse(EINVAL, "this descriptor has no context yet");
-	return error;
+	return call->fault;
 }
 
 int envelope_udata(struct call *call, uint16_t in, uint16_t out, struct udata *udata)
@@ -219,15 +241,16 @@ static int run_concurrently(struct call *call, const struct method *method,
 			    struct ib_uverbs_ioctl_hdr *header)
 {
 	struct context *context = call->context;
+	struct seat *seat;
 	int error;
 
 	if (context->device->removed)
 		return EIO;
-	pthread_rwlock_rdlock(&context->handles.readers);
+	seat = seat_take(&context->handles.readers);
 	error = prepare(call, method, header);
 	if (!error)
 		error = run_handler(call, method);
-	pthread_rwlock_unlock(&context->handles.readers);
+	seat_leave(&context->handles.readers, seat);
 	return error;
 }
 

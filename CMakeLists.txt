@@ -34,6 +34,7 @@ if(RTALLY_WERROR)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/Sanitizers.cmake)
 include(cmake/Sources.cmake)
 
 foreach(part src/nic src/lib src/capture src/cli tools examples packaging)

@@ -11,7 +11,8 @@ define build
 endef
 
 .PHONY: all with-tests with-bench demo install package test test-kernel test-newest \
-	test-install test-arm64 bench lint format clean
+	test-install test-arm64 test-address test-thread test-sanitize fuzz soak \
+	bench lint format clean
 
 all:
 	$(call build)
@@ -54,6 +55,31 @@ test-arm64:
 	@scripts/install-packages build portability
 	@tests/install/arm64.sh
 
+# Every test under ASan and UBSan, and a short run of each fuzzer.
+test-address:
+	@scripts/sanitize $(BUILD) address
+
+# The tests of threaded code under TSan.
+test-thread:
+	@scripts/sanitize $(BUILD) thread
+
+# As much of those two as CI has time for.
+test-sanitize:
+	@scripts/sanitize $(BUILD) address quick
+	@scripts/sanitize $(BUILD) thread quick
+
+# FUZZ names some of the targets in tests/fuzz; each runs for FUZZ_SECONDS.
+FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 300
+fuzz:
+	@scripts/sanitize $(BUILD) address fuzzers
+	@printf '%s\n' $(FUZZ) | RTALLY_BUILD=$(abspath $(BUILD))-address \
+		xargs -P $(JOBS) -I {} tests/fuzz/fuzz.sh {} -max_total_time=$(FUZZ_SECONDS)
+
+SOAK_SECONDS ?= 600
+soak: with-tests
+	@RTALLY_BUILD=$(abspath $(BUILD)) tests/soak/soak.sh $(SOAK_SECONDS)
+
 # BENCH names some of the folders in bench/; all are run by default.
 bench: with-bench
 	@scripts/install-packages kernel
@@ -68,4 +94,4 @@ format:
 	@git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-address $(BUILD)-thread

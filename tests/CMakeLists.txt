@@ -9,12 +9,17 @@ include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 add_library(test_support STATIC support/process.c)
 target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA)
 
+set(timeout 120)
+if(RTALLY_SANITIZER)
+  set(timeout 600)
+endif()
+
 function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES
-    TIMEOUT 120
+    TIMEOUT ${timeout}
     SKIP_RETURN_CODE 77
-    ENVIRONMENT "RTALLY_BUILD=${PROJECT_BINARY_DIR}")
+    ENVIRONMENT "RTALLY_BUILD=${PROJECT_BINARY_DIR};RTALLY_SANITIZER=${RTALLY_SANITIZER}")
 endfunction()
 
 # Makes a cmocka program of each test_*.c in this folder, linked with the folder's other C files.

@@ -17,3 +17,8 @@ pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
 target_include_directories(rtally_command
   SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIRS} ${PCAP_INCLUDE_DIRS})
 target_link_libraries(rtally_command PRIVATE PkgConfig::NCURSES ${CMAKE_DL_LIBS})
+
+if(sanitizer_runtime)
+  set_property(SOURCE run/preload.c
+    PROPERTY COMPILE_DEFINITIONS SANITIZER_RUNTIME="${sanitizer_runtime}")
+endif()

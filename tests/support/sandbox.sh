@@ -4,6 +4,8 @@
 #
 # Before sourcing, a script may set:
 #   needs_net_admin=1   stay root of that namespace, to make interfaces or capture on them
+#   needs_mounts=1      with that, have a mount namespace too
+#   patience=SECONDS    after which it is ended, instead of 110
 #   stage=(PATH...)     further files below the build folder that the user must be able to run
 #
 # After sourcing: `rtally` is on PATH, $build holds the staged files, $source_root is the checkout
@@ -35,6 +37,13 @@ if [[ -z ${RTALLY_SANDBOX:-} ]]; then
 		[[ -n ${needs_net_admin:-} ]] ||
 			launcher=(unshare --map-user "$EUID" --map-group "$(id -g)")
 	fi
+	[[ -z ${needs_mounts:-} ]] || isolate+=(--mount)
+	if [[ -n ${RTALLY_SANITIZER:-} ]]; then
+		# Stock programs, and the tests, leave memory behind. The fuzzers look for the NIC's leaks.
+		export ASAN_OPTIONS=detect_leaks=0
+		export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0
+		: "${patience:=500}"
+	fi
 	PATH=$sandbox/build:$PATH:/usr/sbin:/sbin
 	if "${isolate[@]}" true 2>/dev/null; then
 		launcher=("${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' - "${launcher[@]}")
@@ -50,7 +59,7 @@ if [[ -z ${RTALLY_SANDBOX:-} ]]; then
 	cd "$sandbox/scratch"
 	RTALLY_SANDBOX=$sandbox RTALLY_CHECKOUT=$source_root RTALLY_FABRIC=$PWD/fabric \
 		HOME=$PWD TMPDIR=$PWD XDG_RUNTIME_DIR=$PWD LC_ALL=C.UTF-8 \
-		timeout --kill-after 5 110 "${launcher[@]}" bash "$script" "$@"
+		timeout --kill-after 5 "${patience:-110}" "${launcher[@]}" bash "$script" "$@"
 	exit
 fi
 

@@ -79,5 +79,10 @@ int preload_nic(void)
 		return fail("cannot find " LIBRARY "; install rtally again");
 	if (!suits_loader(path) && give_plain_name(path))
 		return EXIT_FAILURE;
+#ifdef SANITIZER_RUNTIME
+	/* An instrumented NIC cannot work in a stock program without it. */
+	if (extend_list("LD_PRELOAD", SANITIZER_RUNTIME))
+		return EXIT_FAILURE;
+#endif
 	return extend_list("LD_PRELOAD", path) || extend_list("ASAN_OPTIONS", ASAN_OPTION);
 }

@@ -205,7 +205,8 @@ void qps_forget(void)
 {
 	by_number = (struct id_map){ 0 };
 	list_init(&qps);
-	qps_made = failed_qps = 0;
+	qps_made = 0;
+	failed_qps = 0;
 	qps_forget_schedule();
 	routes_forget();
 }

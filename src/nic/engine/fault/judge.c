@@ -105,7 +105,7 @@ static struct ruling hear(struct engine_qp *qp, const struct hearing *hearing)
 {
 	struct tally *first = qp->faults->tallies, *end = first + qp->faults->count, *tally;
 	uint32_t *tries = hearing->is_new ? hearing->tries : NULL;
-	struct ruling ruling = { FATE_PASS };
+	struct ruling ruling = { .fate = FATE_PASS };
 
 	for (tally = first; tally < end && ruling.fate == FATE_PASS; tally++) {
 		if (stops(tally) && hits(qp, tally, hearing, tries ? *tries : 0))

@@ -7,3 +7,6 @@ source "$(dirname "$0")/../support/sandbox.sh"
 expect_status 1 rtally run -- "$build/tests/regions_sanitized_fault"
 expect_equal "the NIC's faults" $'local protection error\nremote access error' "$out"
 expect_match "the program's fault" 'AddressSanitizer: SEGV .*fault\.c.* in main' "$err"
+
+expect_status 0 env ASAN_OPTIONS=detect_leaks=1 rtally run -- "$build/tests/regions_sanitized_fault" leave
+expect_equal "no leaks are reported with a device still open" '' "$err"

@@ -154,6 +154,19 @@ static void test_a_dump_that_ends_in_an_error_is_incomplete(void **state)
 	assert_int_equal(rtally_snapshot_count(scan.snapshot, RTALLY_KIND_MR), 1);
 }
 
+static void test_lengths_and_errnos_out_of_range(void **state)
+{
+	start_message(NLMSG_NOOP);
+	message->nlmsg_len = 0x80000010;
+	reply_sizes[replies_written++] = NLMSG_HDRLEN;
+	end_dump(start_table(RDMA_NLDEV_ATTR_RES_MR), 0);
+	*(int *)mnl_nlmsg_get_payload(message) = INT32_MIN;
+
+	read_all(RTALLY_KIND_MR);
+	assert_non_null(strstr(rtally_snapshot_problem(scan.snapshot, 0), "Protocol error"));
+	assert_non_null(strstr(rtally_snapshot_problem(scan.snapshot, 1), "Protocol error"));
+}
+
 static void test_a_kernel_without_statistics_is_no_problem(void **state)
 {
 	struct nlattr *table = start_table(RDMA_NLDEV_ATTR_RES_MR);
@@ -209,6 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_dumps_that_repeat_and_skip_are_joined),
 		TEST(test_a_dump_that_ends_in_an_error_is_incomplete),
+		TEST(test_lengths_and_errnos_out_of_range),
 		TEST(test_a_kernel_without_statistics_is_no_problem),
 		TEST(test_a_set_in_several_entries_with_qps_in_reset),
 	};

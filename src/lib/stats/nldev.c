@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define LARGEST_ERRNO 4095
+
 static const struct nlattr *take_attribute(struct attributes *attributes)
 {
 	const struct nlattr *attribute = (const struct nlattr *)attributes->start;
@@ -103,6 +105,8 @@ static int final_status(const struct nlmsghdr *message)
 
 	if (mnl_nlmsg_get_payload_len(message) >= sizeof(status))
 		memcpy(&status, mnl_nlmsg_get_payload(message), sizeof(status));
+	if (status < -LARGEST_ERRNO)
+		return EPROTO;
 	return status < 0 ? -status : 0;
 }
 
@@ -114,14 +118,15 @@ int nldev_exchange(struct nldev *nldev, nldev_reply_fn *on_reply, void *context)
 	if (mnl_socket_sendto(nldev->socket, first, first->nlmsg_len) < 0)
 		return errno;
 	for (;;) {
-		int left = mnl_socket_recvfrom(nldev->socket, nldev->buffer, sizeof(nldev->buffer));
+		ssize_t left = mnl_socket_recvfrom(nldev->socket, nldev->buffer, sizeof(nldev->buffer));
 
 		if (left < 0 && errno != EINTR)
 			return errno;
 		if (left == 0)
 			return ECONNRESET;
-		for (const struct nlmsghdr *message = first; mnl_nlmsg_ok(message, left);
-		     message = mnl_nlmsg_next(message, &left)) {
+		/* mnl_nlmsg_ok() would take a length with its top bit set. */
+		for (const struct nlmsghdr *message = first; NLMSG_OK(message, left);
+		     message = NLMSG_NEXT(message, left)) {
 			struct attributes reply = { mnl_nlmsg_get_payload(message),
 						    (const char *)message + message->nlmsg_len };
 
@@ -132,6 +137,8 @@ int nldev_exchange(struct nldev *nldev, nldev_reply_fn *on_reply, void *context)
 			if (message->nlmsg_type >= NLMSG_MIN_TYPE && on_reply)
 				on_reply(reply, context);
 		}
+		if (left > 0)
+			return EPROTO;
 	}
 }
 

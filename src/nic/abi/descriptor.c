@@ -13,6 +13,7 @@
 struct pooled_file {
 	struct file file;
 	struct pooled_file *next_free;
+	struct pooled_file *older;
 };
 
 static struct fd_map files;
@@ -22,6 +23,9 @@ static pid_t owner;
 static _Atomic(struct pooled_file *) free_files;
 static pthread_mutex_t pop_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* Every entry. A program's leak checker cannot see into the map, and would report those in use. */
+static struct pooled_file *volatile newest_file;
+
 static struct file *take_from_pool(void)
 {
 	struct pooled_file *entry;
@@ -30,9 +34,11 @@ static struct file *take_from_pool(void)
 	entry = free_files;
 	while (entry && !atomic_compare_exchange_weak(&free_files, &entry, entry->next_free))
 		;
+	if (!entry && (entry = calloc(1, sizeof(*entry)))) {
+		entry->older = newest_file;
+		newest_file = entry;
+	}
 	pthread_mutex_unlock(&pop_lock);
-	if (!entry)
-		entry = calloc(1, sizeof(*entry));
 	return entry ? &entry->file : NULL;
 }
 

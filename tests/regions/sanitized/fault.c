@@ -1,9 +1,9 @@
-/* Built with AddressSanitizer: makes the NIC fault, and then faults itself. */
+/* Built with AddressSanitizer: makes the NIC fault, and then faults itself or leaves. */
 #include <stdio.h>
 
 #include "regions/rig.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
 	char *memory = map_at(NULL, PAGE);
 	struct ibv_mr *mr;
@@ -14,5 +14,5 @@ int main(void)
 	puts(ibv_wc_status_str(send_from(mr, memory, PAGE)));
 	puts(ibv_wc_status_str(write_to(mr, memory, PAGE)));
 	fflush(stdout);
-	return *(volatile char *)memory;
+	return argc > 1 ? ibv_dereg_mr(mr) : *(volatile char *)memory;
 }

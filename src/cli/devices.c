@@ -169,6 +169,15 @@ static int describe(struct ibv_device **list, int count, bool json)
 	return status;
 }
 
+static int explain_empty_list(void)
+{
+	struct ibv_context *device;
+	int err = rtally_device_open(NULL, &device);
+
+	rtally_device_close(device);
+	return err && err != ENODEV ? fail("%s", rtally_error()) : fail_no_device();
+}
+
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = { { "json", no_argument, NULL, OPTION_FIRST },
@@ -188,7 +197,7 @@ static int run(int argc, char **argv)
 	if (!list && errno != ENOSYS)
 		return fail("cannot list the RDMA devices: %s", strerror(errno));
 
-	int status = list && count ? describe(list, count, json) : fail_no_device();
+	int status = list && count ? describe(list, count, json) : explain_empty_list();
 
 	if (list)
 		ibv_free_device_list(list);

@@ -76,19 +76,19 @@ static int dispatch(int argc, char **argv)
 	return current_command->run(argc, argv);
 }
 
-static void on_broken_pipe(int signal)
+static void on_failed_write(int signal)
 {
 	(void)signal;
 }
 
-/* A closed pipe becomes EPIPE. A handler, unlike SIG_IGN, is not passed on to programs we start. */
-static void survive_broken_pipes(void)
+/* The write fails instead. A handler, unlike SIG_IGN, is not passed on to programs we start. */
+static void survive(int signal)
 {
-	struct sigaction action = { .sa_handler = on_broken_pipe, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_handler = on_failed_write, .sa_flags = SA_RESTART };
 	struct sigaction old;
 
-	if (sigaction(SIGPIPE, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-		sigaction(SIGPIPE, &action, NULL);
+	if (sigaction(signal, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+		sigaction(signal, &action, NULL);
 }
 
 /* Or the next file to be opened would take a closed one's place, and be sent our output. */
@@ -102,7 +102,8 @@ static void plug_closed_descriptors(void)
 int main(int argc, char **argv)
 {
 	plug_closed_descriptors();
-	survive_broken_pipes();
+	survive(SIGPIPE);
+	survive(SIGXFSZ);
 
 	int status = dispatch(argc - 1, argv + 1);
 	int output_status = flush_output();

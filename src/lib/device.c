@@ -13,10 +13,30 @@
 #include "lib/verbs/counters.h"
 
 #define SOFTWARE_BOARD "RTALLY"
+#define SPARE_DESCRIPTORS 4
 #define DRIVER_IDS 64 /* well above the number of RDMA drivers */
+
+/* libibverbs passes over a device whose files it cannot open, without saying why. */
+static int check_spare_descriptors(void)
+{
+	int fds[SPARE_DESCRIPTORS], count = 0;
+
+	while (count < SPARE_DESCRIPTORS && (fds[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+
+	int err = count < SPARE_DESCRIPTORS ? errno : 0;
+
+	while (count)
+		close(fds[--count]);
+	return err;
+}
 
 static int refuse_name(const char *name, struct ibv_device **list)
 {
+	int err = check_spare_descriptors();
+
+	if (err)
+		return error_set(err, "cannot list the RDMA devices: %s", strerror(err));
 	if (!list || !list[0])
 		return error_set(ENODEV, "no RDMA device found");
 	error_set(ENODEV, "no RDMA device is called '%s'; there is", name);

@@ -23,12 +23,20 @@ static void complain(struct scan *scan, unsigned int lost_kinds, const char *fol
 					     *file ? "/" : "", file, reason));
 }
 
+/* A file that cannot be read is the device's affair; a shortage of our own loses records. */
+static unsigned int lost_by(int err)
+{
+	return err == EMFILE || err == ENFILE || err == ENOMEM
+		       ? RTALLY_KIND_DEVICE | RTALLY_KIND_PORT
+		       : 0;
+}
+
 static bool list(struct scan *scan, unsigned int kind, const char *folder, struct names *names)
 {
 	int err = folder_list(scan->folder, folder, names);
 
 	if (err && err != ENOENT)
-		complain(scan, kind, folder, "", strerror(err));
+		complain(scan, kind | lost_by(err), folder, "", strerror(err));
 	return !err;
 }
 
@@ -51,7 +59,9 @@ static void read_counters(struct scan *scan, struct rtally_record *record, const
 	if (!list(scan, 0, folder, &files))
 		return;
 	fd = folder_open(scan->folder, folder);
-	for (size_t i = 0; i < files.count; i++) {
+	if (fd < 0)
+		complain(scan, lost_by(errno), folder, "", strerror(errno));
+	for (size_t i = 0; fd >= 0 && i < files.count; i++) {
 		const char *name = files.items[i];
 		char text[TEXT_SIZE];
 		uint64_t value;
@@ -62,7 +72,7 @@ static void read_counters(struct scan *scan, struct rtally_record *record, const
 			continue;
 		err = file_read(fd, name, text, sizeof(text));
 		if (err)
-			complain(scan, 0, folder, name, strerror(err));
+			complain(scan, lost_by(err), folder, name, strerror(err));
 		else if (strlen(text) == sizeof(text) - 1 || parse_counter(text, &value))
 			complain(scan, 0, folder, name,
 				 snapshot_string(scan->snapshot, "'%s' is not a count", text));

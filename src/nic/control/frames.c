@@ -37,6 +37,7 @@ static int fail_no_room(void)
 int nic_inject(unsigned int device, const struct frame *frames, size_t count, unsigned int flags)
 {
 	bool lossless = flags & NIC_INJECT_LOSSLESS;
+	uint32_t shortages = wires_shortages();
 	int error = check_port(device);
 
 	engine_lock();
@@ -50,6 +51,8 @@ int nic_inject(unsigned int device, const struct frame *frames, size_t count, un
 		wires_wake_peers();
 		while (wires_overflowing())
 			control_take_turn(ROOM_POLL_INTERVAL);
+		if (shortages != wires_shortages())
+			error = fail_no_room();
 	}
 	engine_unlock();
 	return error;

@@ -25,6 +25,7 @@ static struct list wires = LIST_EMPTY_AT(wires);
 static struct list to_wake = LIST_EMPTY_AT(to_wake);
 static uint32_t link_changes_seen;
 static uint64_t next_link_attempt;
+static uint32_t shortages;
 static bool be_patient;
 static bool work_left_over;
 static bool loopback_work;
@@ -122,6 +123,7 @@ static bool seek_link(struct wire *wire)
 		next_link_attempt = now_ns() + LINK_RETRY_INTERVAL;
 	else
 		close_wire(wire);
+	shortages += error == ENOSPC;
 	return !error || error == EAGAIN;
 }
 
@@ -129,6 +131,7 @@ static struct wire *open_wire(struct peer peer)
 {
 	struct wire *wire = peer.generation ? calloc(1, sizeof(*wire)) : NULL;
 
+	shortages += peer.generation && !wire;
 	if (!wire)
 		return NULL;
 	add_wire(wire, peer, true);
@@ -212,8 +215,10 @@ int wire_send_copy(struct wire *wire, const struct message *header, const void *
 	if (wire_is_stalled(wire))
 		return ENOBUFS;
 	request = malloc(sizeof(*request) + sizeof(*header) + payload_size);
-	if (!request)
+	if (!request) {
+		shortages++;
 		return ENOMEM;
+	}
 	request->payload_size = payload_size;
 	copy_message((struct message *)request->message, header, payload, payload_size);
 	list_append(&wire->overflow, &request->node);
@@ -396,6 +401,11 @@ bool wires_overflowing(void)
 			return true;
 	}
 	return false;
+}
+
+uint32_t wires_shortages(void)
+{
+	return shortages;
 }
 
 bool wires_drained(void)

@@ -64,6 +64,12 @@ int wire_send_copy(struct wire *wire, const struct message *header, const void *
 		   uint32_t payload_size);
 bool wires_overflowing(void);
 
+/*
+ * Rises whenever this process gives up on a live peer for lack of memory. No adapter loses traffic
+ * that way, so a sender fails the requests that it had in hand meanwhile, even unreliable ones.
+ */
+uint32_t wires_shortages(void);
+
 /* Whether every request sent so far has been dealt with by its receiver, or has lost it. */
 bool wires_drained(void);
 

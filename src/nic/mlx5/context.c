@@ -1,6 +1,7 @@
 /* Contexts and their doorbell pages, and the driver's answers for objects that have no queue. */
 #include <errno.h>
 #include <rdma/mlx5_user_ioctl_verbs.h>
+#include <sys/resource.h>
 
 #include "nic/engine/fault/fault.h"
 #include "nic/mlx5/mlx5.h"
@@ -37,9 +38,14 @@ int mlx5_prepare_mappings(int fd)
 {
 	struct mlx5_ib_clock_info info = clock_info();
 	off_t offset = mlx5_mapping_offset(MLX5_IB_MMAP_CLOCK_INFO, MLX5_IB_CLOCK_INFO_V1);
+	off_t size = mlx5_mapping_offset(MLX5_IB_MMAP_DEVICE_MEM, PAGES_PER_COMMAND);
+	struct rlimit limit;
 
-	if (ftruncate(fd, mlx5_mapping_offset(MLX5_IB_MMAP_DEVICE_MEM, PAGES_PER_COMMAND)) ||
-	    syscall(SYS_pwrite64, fd, &info, sizeof(info), offset) < 0)
+	/* Trying would raise SIGXFSZ in the program. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)size)
+		return nic_refuse(EFBIG, "a device needs a file size limit of %jd bytes",
+				  (intmax_t)size);
+	if (ftruncate(fd, size) || syscall(SYS_pwrite64, fd, &info, sizeof(info), offset) < 0)
 		return errno;
 	return 0;
 }

@@ -91,6 +91,7 @@ int port_send(unsigned int device, uint32_t context_id, const struct frame *fram
 {
 	struct flow_index *index = index_of(device);
 	bool connected = is_connected(device), looped;
+	uint32_t shortages = wires_shortages();
 	struct routes routes;
 	uint64_t allowed;
 
@@ -118,5 +119,5 @@ int port_send(unsigned int device, uint32_t context_id, const struct frame *fram
 			return ENOMEM;
 		receive_batch(other, index, frames, count, set, 0);
 	}
-	return 0;
+	return shortages == wires_shortages() ? 0 : ENOMEM;
 }

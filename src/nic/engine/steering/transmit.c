@@ -191,6 +191,8 @@ bool raw_transmit(struct engine_qp *qp)
 	uint16_t first = qp->requester.next.position, end = qp->sq->ops->end(qp->sq);
 	bool worked;
 
+	if (qp->requester.oldest.position == first)
+		qp->requester.shortages = wires_shortages();
 	while (qp->attr.qp_state == IBV_QPS_RTS && qp->requester.next.position != end) {
 		enum ibv_wc_status status;
 		uint16_t batch_end = end;
@@ -206,6 +208,10 @@ bool raw_transmit(struct engine_qp *qp)
 		}
 	}
 	worked = qp->requester.next.position != first;
+	if (unlikely(qp->requester.shortages != wires_shortages()) &&
+	    qp->attr.qp_state == IBV_QPS_RTS &&
+	    qp->requester.oldest.position != qp->requester.next.position)
+		complete_oldest(qp, IBV_WC_GENERAL_ERR);
 	if (!wires_overflowing())
 		return complete_sent(qp) || worked;
 	if (qp->requester.oldest.position != qp->requester.next.position)

@@ -112,10 +112,13 @@ bool datagram_transmit(struct engine_qp *qp)
 				if (fate == FATE_LATE || qp->attr.qp_state != IBV_QPS_RTS)
 					break;
 			}
+			requester->shortages = wires_shortages();
 			status = check(qp, &work);
 			if (status == IBV_WC_SUCCESS)
 				status = send_datagram(qp, &work, fate == FATE_LOST);
 		}
+		if (work.opcode != WORK_NOP && requester->shortages != wires_shortages())
+			status = IBV_WC_GENERAL_ERR;
 		/* While a copy waits in private memory, the program must not think it gone. */
 		requester->datagram_left = status == IBV_WC_SUCCESS && wires_overflowing();
 		if (!requester->datagram_left)

@@ -173,12 +173,15 @@ static struct wire *find_wire(struct engine_qp *qp)
 static ALWAYS_INLINE enum step send_part(struct engine_qp *qp, const struct work_request *work,
 					 bool late, uint32_t *sent)
 {
+	uint32_t shortages = wires_shortages();
 	struct wire *wire = find_wire(qp);
 	struct message *message;
 	uint32_t part, size;
 
 	if (unlikely(!wire))
-		return send_into_void(qp, work);
+		return shortages == wires_shortages()
+			       ? send_into_void(qp, work)
+			       : complete_locally(qp, work, IBV_WC_GENERAL_ERR);
 	part = MIN(work->buffers.length - qp->requester.next.offset, wire->part_size);
 	size = payload_size(work, part);
 	message = wire_reserve(wire, size);

@@ -27,6 +27,7 @@ struct requester {
 	uint16_t begun;		   /* the position after the last request ever begun */
 	struct route route;
 	bool datagram_left; /* the oldest request has been sent, but not completed */
+	uint32_t shortages; /* wires_shortages() before it was */
 
 	uint8_t attempt;   /* rises whenever what was sent is abandoned */
 	uint8_t abandoned; /* how many earlier attempts may still be answered */

@@ -38,6 +38,9 @@ exchange() {
 	server_out=$(<server.out)
 }
 
+# If `rtally stat` made the fabric, it would have one device and refuse a server that came meanwhile.
+rtally run --devices 2 -- true
+
 # No more frames than the server has buffers for, so that it gets all however slowly it runs.
 exchange raw_ethernet_bw -s 1024 -n 500
 expect_match "frames sent" '^ *1024 +500 ' "$out"

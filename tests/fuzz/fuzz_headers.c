@@ -6,6 +6,7 @@
 #include "nic/control.h"
 #include "nic/engine/classify/parse.h"
 #include "nic/engine/steering/checksum.h"
+#include "nic/engine/steering/verify.h"
 #include "nic/engine/work.h"
 
 #define SMALLEST_MTU 68

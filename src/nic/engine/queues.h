@@ -24,10 +24,14 @@ struct send_queue_ops {
 	/* The position after the last request posted. Positions start at 0 and wrap. */
 	uint16_t (*end)(const struct send_queue *queue);
 	void (*read)(const struct send_queue *queue, uint16_t position, struct work_request *work);
-	/* Reads up to `most` requests before `end`, for as long as they are plain. Says how many.
+	/*
+	 * For a raw packet QP: reads up to `most` requests, which are there, for as long as they
+	 * are plain, and says how many. A plain one takes one position, and sends one segment that
+	 * has a key. Its flags are WORK_SIGNALED and those of checksums.
 	 */
-	unsigned int (*read_plain)(const struct send_queue *queue, uint16_t position, uint16_t end,
-				   struct plain_send *sends, unsigned int most);
+	unsigned int (*read_plain)(const struct send_queue *queue, uint16_t position,
+				   unsigned int most, struct segment *segments,
+				   unsigned int *flags);
 };
 
 struct send_queue {

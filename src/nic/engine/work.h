@@ -81,13 +81,6 @@ struct work_request {
 	struct buffer_list buffers;
 };
 
-/* The commonest request of a raw packet QP: to send one buffer, which has a key, as a frame. */
-struct plain_send {
-	struct segment segment;
-	unsigned int flags; /* WORK_SIGNALED, WORK_L3_CHECKSUM, WORK_L4_CHECKSUM */
-	uint16_t next;
-};
-
 enum completion_kind {
 	COMPLETION_SENT,
 	COMPLETION_RECEIVED,

@@ -1,7 +1,6 @@
 /* Writes libmlx5's CQEs, and reads what it says in the CQ's doorbell record. */
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
-#include <netinet/in.h>
 #include <string.h>
 
 #include "nic/engine/engine.h"
@@ -36,7 +35,8 @@ enum {
 
 	/* In l4_hdr_type_etc */
 	CQE_VLAN_STRIPPED = 0x01,
-	CQE_L3_TYPE_SHIFT = 2,
+	CQE_IPV4 = MLX5_CQE_L3_HDR_TYPE_IPV4 << 2,
+	CQE_IPV6 = MLX5_CQE_L3_HDR_TYPE_IPV6 << 2,
 	CQE_TCP = 0x10,
 	CQE_UDP = 0x20,
 	CQE_FRAGMENT = 0x80,
@@ -125,32 +125,42 @@ static uint8_t describe_error(struct mlx5_cqe64 *entry, const struct completion 
 	return completion->kind == COMPLETION_SENT ? MLX5_CQE_REQ_ERR : MLX5_CQE_RESP_ERR;
 }
 
-static inline uint8_t header_types(const struct frame_report *frame)
+/* The bytes of an entry that tell a frame's traits. */
+struct frame_bits {
+	uint8_t tunnel, hash_type, checks, headers;
+};
+
+static struct frame_bits encode_traits(unsigned int traits)
 {
-	return (frame->vlan_stripped ? CQE_VLAN_STRIPPED : 0) |
-	       (frame->ipv4 ? MLX5_CQE_L3_HDR_TYPE_IPV4 << CQE_L3_TYPE_SHIFT : 0) |
-	       (frame->ipv6 ? MLX5_CQE_L3_HDR_TYPE_IPV6 << CQE_L3_TYPE_SHIFT : 0) |
-	       (frame->protocol == IPPROTO_TCP ? CQE_TCP : 0) |
-	       (frame->protocol == IPPROTO_UDP ? CQE_UDP : 0) |
-	       (frame->fragment ? CQE_FRAGMENT : 0);
+	uint8_t hashed_addresses = traits & FRAME_IPV4 ? CQE_HASHED_IPV4 : CQE_HASHED_IPV6;
+	uint8_t hashed_ports = traits & FRAME_TCP ? CQE_HASHED_TCP : CQE_HASHED_UDP;
+
+	return (struct frame_bits){
+		.tunnel = (traits & FRAME_TUNNELED ? CQE_TUNNELED : 0) |
+			  (traits & FRAME_OUTER_IPV6 ? CQE_OUTER_IPV6 : 0),
+		.hash_type = (traits & FRAME_HASHED_ADDRESSES ? hashed_addresses : 0) |
+			     (traits & FRAME_HASHED_PORTS ? hashed_ports : 0),
+		.checks = MLX5_CQE_L2_OK | (traits & FRAME_L3_OK ? MLX5_CQE_L3_OK : 0) |
+			  (traits & FRAME_L4_OK ? MLX5_CQE_L4_OK : 0),
+		.headers = (traits & FRAME_VLAN_STRIPPED ? CQE_VLAN_STRIPPED : 0) |
+			   (traits & FRAME_IPV4 ? CQE_IPV4 : 0) |
+			   (traits & FRAME_IPV6 ? CQE_IPV6 : 0) |
+			   (traits & FRAME_TCP ? CQE_TCP : 0) | (traits & FRAME_UDP ? CQE_UDP : 0) |
+			   (traits & FRAME_FRAGMENT ? CQE_FRAGMENT : 0),
+	};
 }
 
-static ALWAYS_INLINE void describe_frame(struct mlx5_cqe64 *entry, const struct frame_report *frame)
+static inline void describe_frame(struct mlx5_cqe64 *entry, const struct frame_report *frame,
+				  struct frame_bits bits)
 {
 	uint8_t *bytes = (uint8_t *)entry;
 	__be32 hash = htobe32(frame->hash);
 
-	bytes[CQE_TUNNEL_OFFSET] =
-		(frame->tunneled ? CQE_TUNNELED : 0) | (frame->outer_ipv6 ? CQE_OUTER_IPV6 : 0);
+	bytes[CQE_TUNNEL_OFFSET] = bits.tunnel;
 	memcpy(bytes + CQE_HASH_OFFSET, &hash, sizeof(hash));
-	if (frame->hashed_addresses)
-		bytes[CQE_HASH_TYPE_OFFSET] |= frame->ipv4 ? CQE_HASHED_IPV4 : CQE_HASHED_IPV6;
-	if (frame->hashed_ports)
-		bytes[CQE_HASH_TYPE_OFFSET] |=
-			frame->protocol == IPPROTO_TCP ? CQE_HASHED_TCP : CQE_HASHED_UDP;
-	entry->hds_ip_ext = MLX5_CQE_L2_OK | (frame->l3_ok ? MLX5_CQE_L3_OK : 0) |
-			    (frame->l4_ok ? MLX5_CQE_L4_OK : 0);
-	entry->l4_hdr_type_etc = header_types(frame);
+	bytes[CQE_HASH_TYPE_OFFSET] = bits.hash_type;
+	entry->hds_ip_ext = bits.checks;
+	entry->l4_hdr_type_etc = bits.headers;
 	entry->vlan_info = htobe16(frame->vlan);
 	/* The tag stands where the QP number would. */
 	entry->sop_drop_qpn = htobe32(frame->tag);
@@ -159,7 +169,7 @@ static ALWAYS_INLINE void describe_frame(struct mlx5_cqe64 *entry, const struct 
 static uint8_t describe_receipt(struct mlx5_cqe64 *entry, const struct completion *completion)
 {
 	if (completion->frame)
-		describe_frame(entry, completion->frame);
+		describe_frame(entry, completion->frame, encode_traits(completion->frame->traits));
 	entry->flags_rqpn =
 		htobe32(completion->source_qp | header_flags[completion->network_header]);
 	if (!(completion->flags & (WORK_IMMEDIATE | WORK_REMOTE_INVALIDATE)))
@@ -199,16 +209,22 @@ static void write_frames(struct completion_queue *engine, const struct completio
 	struct mlx5_completion_queue cq = *cq_of(engine);
 	__be32 user_index = htobe32(first->user_index);
 	__be64 timestamp = cq.timestamps ? htobe64(now_ns()) : 0;
-	uint16_t position = first->position;
+	uint16_t position = first->position, traits = frames[0]->traits;
+	struct frame_bits bits = encode_traits(traits);
 
 	for (unsigned int i = 0; i < count; i++, cq.engine.produced++) {
+		const struct frame_report *frame = frames[i];
 		struct mlx5_cqe64 *entry = begin_entry(&cq);
 
+		if (unlikely(frame->traits != traits)) {
+			traits = frame->traits;
+			bits = encode_traits(traits);
+		}
 		entry->srqn_uidx = user_index;
 		entry->wqe_counter = htobe16(position++);
-		entry->byte_cnt = htobe32(frames[i]->length);
+		entry->byte_cnt = htobe32(frame->length);
 		entry->timestamp = timestamp;
-		describe_frame(entry, frames[i]);
+		describe_frame(entry, frame, bits);
 		publish_entry(&cq, entry, MLX5_CQE_RESP_SEND, 0);
 	}
 }

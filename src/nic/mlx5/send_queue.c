@@ -263,32 +263,36 @@ static void read_request(const struct send_queue *engine, uint16_t position,
 	}
 }
 
-/* A plain send is three units of one block: control, Ethernet with no inline header, and data. */
-static bool read_if_plain(const uint8_t *block, struct plain_send *send)
+/* Three units: control, Ethernet with no inline header, and data. */
+static bool is_plain(const struct mlx5_wqe_ctrl_seg *control,
+		     const struct mlx5_wqe_eth_seg *ethernet, const struct mlx5_wqe_data_seg *data)
 {
-	const struct mlx5_wqe_ctrl_seg *control = (const void *)block;
-	const struct mlx5_wqe_eth_seg *ethernet = (const void *)(block + UNIT);
-
-	send->segment = segment_of((const void *)(block + 2 * UNIT));
-	send->flags = (control_flags(control->fm_ce_se) & WORK_SIGNALED) |
-		      checksum_flags(ethernet->cs_flags);
-	return (uint8_t)be32toh(control->opmod_idx_opcode) == MLX5_OPCODE_SEND &&
-	       (be32toh(control->qpn_ds) & UNITS_MASK) == 3 && !ethernet->inline_hdr_sz &&
-	       !(send->segment.length & MLX5_INLINE_SEG);
+	return (control->opmod_idx_opcode & htobe32(UINT8_MAX)) == htobe32(MLX5_OPCODE_SEND) &&
+	       (control->qpn_ds & htobe32(UNITS_MASK)) == htobe32(3) && !ethernet->inline_hdr_sz &&
+	       !(data->byte_count & htobe32(MLX5_INLINE_SEG));
 }
 
-static unsigned int read_plain(const struct send_queue *engine, uint16_t position, uint16_t stop,
-			       struct plain_send *sends, unsigned int most)
+static unsigned int read_plain(const struct send_queue *engine, uint16_t position,
+			       unsigned int most, struct segment *segments, unsigned int *flags)
 {
 	const struct mlx5_send_queue *queue = container_of(engine, struct mlx5_send_queue, engine);
+	uint32_t offset = position * MLX5_SEND_WQE_BB, mask = queue->size - 1;
 	const uint8_t *buffer = queue->buffer;
-	uint32_t mask = queue->size - 1;
-	unsigned int count = 0;
+	size_t count;
 
-	most = MIN(most, (uint16_t)(stop - position));
-	while (count < most &&
-	       read_if_plain(buffer + (position * MLX5_SEND_WQE_BB & mask), &sends[count]))
-		sends[count++].next = ++position;
+	for (count = 0; count < most; count++, offset += MLX5_SEND_WQE_BB) {
+		const uint8_t *block = buffer + (offset & mask);
+		const struct mlx5_wqe_ctrl_seg *control = (const void *)block;
+		const struct mlx5_wqe_eth_seg *ethernet = (const void *)(block + UNIT);
+		const struct mlx5_wqe_data_seg *data = (const void *)(block + 2 * UNIT);
+
+		if (!is_plain(control, ethernet, data))
+			break;
+		segments[count] = segment_of(data);
+		flags[count] = control_flags(control->fm_ce_se) & WORK_SIGNALED;
+		if (ethernet->cs_flags)
+			flags[count] |= checksum_flags(ethernet->cs_flags);
+	}
 	return count;
 }
 

@@ -16,7 +16,8 @@ enum touch_kind {
 	TOUCH_WRITE,
 	TOUCH_COMPARE_SWAP,
 	TOUCH_FETCH_ADD,
-	TOUCH_SERIES,
+	TOUCH_READ_EACH,
+	TOUCH_WRITE_EACH,
 };
 
 struct touch {
@@ -30,8 +31,9 @@ struct touch {
 /* Its touch describes the copy that is under way. */
 struct series {
 	struct touch touch;
-	const struct copy *next, *end;
-	enum guarded_side side;
+	void *const *guarded;
+	const struct iovec *ours;
+	size_t count, done;
 };
 
 struct attempt {
@@ -58,16 +60,18 @@ static void write_in_order(char *to, const char *from, size_t size)
 	memmove(to + size - tail, from + size - tail, tail);
 }
 
-static void copy_series(struct series *series)
+static ALWAYS_INLINE void copy_each(struct series *series, bool write)
 {
-	const struct copy *end = series->end;
-	bool writes = series->side == GUARD_DESTINATION;
+	const struct series given = *series;
 
-	for (const struct copy *copy = series->next; copy < end; series->next = ++copy) {
-		series->touch.guarded = writes ? copy->to : (void *)copy->from;
-		series->touch.size = copy->size;
+	for (size_t i = 0; i < given.count; series->done = ++i) {
+		void *guarded = given.guarded[i], *ours = given.ours[i].iov_base;
+		size_t size = given.ours[i].iov_len;
+
+		series->touch.guarded = guarded;
+		series->touch.size = size;
 		atomic_signal_fence(memory_order_seq_cst);
-		memmove(copy->to, copy->from, copy->size);
+		memmove(write ? guarded : ours, write ? ours : guarded, size);
 		atomic_signal_fence(memory_order_seq_cst);
 	}
 }
@@ -92,8 +96,11 @@ __attribute__((noinline)) static void perform(const struct touch *touch)
 	case TOUCH_FETCH_ADD:
 		*result = __atomic_fetch_add(word, *operand, __ATOMIC_SEQ_CST);
 		break;
-	case TOUCH_SERIES:
-		copy_series(container_of(touch, struct series, touch));
+	case TOUCH_READ_EACH:
+		copy_each(container_of(touch, struct series, touch), false);
+		break;
+	case TOUCH_WRITE_EACH:
+		copy_each(container_of(touch, struct series, touch), true);
 		break;
 	}
 }
@@ -148,12 +155,23 @@ bool guard_write(void *guarded, const void *from, size_t size)
 	return guarded_touch(&(struct touch){ TOUCH_WRITE, guarded, size, NULL, from });
 }
 
-size_t guard_copy_each(const struct copy *copies, size_t count, enum guarded_side side)
+static size_t touch_each(enum touch_kind kind, void *const *guarded, const struct iovec *ours,
+			 size_t count)
 {
-	struct series series = { { .kind = TOUCH_SERIES }, copies, copies + count, side };
+	struct series series = { { .kind = kind }, guarded, ours, count, 0 };
 
 	guarded_touch(&series.touch);
-	return series.next - copies;
+	return series.done;
+}
+
+size_t guard_read_each(const struct iovec *to, void *const *guarded, size_t count)
+{
+	return touch_each(TOUCH_READ_EACH, guarded, to, count);
+}
+
+size_t guard_write_each(void *const *guarded, const struct iovec *from, size_t count)
+{
+	return touch_each(TOUCH_WRITE_EACH, guarded, from, count);
 }
 
 bool guard_compare_swap(uint64_t *guarded, uint64_t compare, uint64_t swap, uint64_t *original)

@@ -9,25 +9,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 bool guard_read(void *to, const void *guarded, size_t size);
 
 /* The last bytes are stored last. */
 bool guard_write(void *guarded, const void *from, size_t size);
 
-struct copy {
-	void *to;
-	const void *from;
-	size_t size;
-};
-
-enum guarded_side {
-	GUARD_SOURCE,
-	GUARD_DESTINATION,
-};
-
-/* Many copies for the price of one guard. Returns how many were made before a fault. */
-size_t guard_copy_each(const struct copy *copies, size_t count, enum guarded_side side);
+/* Many copies for the price of one guard. They return how many were made before a fault. */
+size_t guard_read_each(const struct iovec *to, void *const *guarded, size_t count);
+size_t guard_write_each(void *const *guarded, const struct iovec *from, size_t count);
 
 bool guard_compare_swap(uint64_t *guarded, uint64_t compare, uint64_t swap, uint64_t *original);
 bool guard_fetch_add(uint64_t *guarded, uint64_t addend, uint64_t *original);

@@ -5,7 +5,7 @@
 #include "nic/engine/memory/window.h"
 #include "nic/util/guard.h"
 
-#define LONGEST_RUN 64
+#define LONGEST_SERIES 64
 
 /* The region behind a segment that passes every check, and the segment's place in the process. */
 static inline struct region *resolve(const struct accessor *who, const struct segment *segment,
@@ -95,71 +95,72 @@ bool memory_write(const struct accessor *who, const struct segment *segment, uns
 	return to && end_access(guard_write(to, from, size));
 }
 
-/* Makes the leading transfers that lie in one region with all its pages, and says how many. */
-static ALWAYS_INLINE unsigned int transfer_run(const struct accessor *who,
-					       const struct transfer *transfers, unsigned int count,
-					       bool write)
+/* Copies for the leading segments that lie in one region with all its pages. Says how many. */
+static ALWAYS_INLINE unsigned int copy_series(const struct accessor *who,
+					      const struct segment *segments,
+					      const struct iovec *ours, size_t most, bool write)
 {
 	const struct region *region =
-		region_of(key_check(who, &transfers->segment, write ? IBV_ACCESS_LOCAL_WRITE : 0));
-	struct copy copies[LONGEST_RUN];
-	unsigned int run;
+		region_of(key_check(who, segments, write ? IBV_ACCESS_LOCAL_WRITE : 0));
+	void *theirs[LONGEST_SERIES];
+	size_t count;
 
 	if (!region || !region->complete)
 		return 0;
-	for (run = 0; run < MIN(count, LONGEST_RUN); run++) {
-		const struct transfer *transfer = &transfers[run];
-		const struct segment *segment = &transfer->segment;
-		void *place = u64_to_pointer(region_address(region, segment->address));
+	for (count = 0; count < MIN(most, LONGEST_SERIES); count++) {
+		const struct segment *segment = &segments[count];
 
-		if (segment->key != region->key.value || transfer->size > segment->length ||
+		if (segment->key != region->key.value || ours[count].iov_len > segment->length ||
 		    !key_spans(&region->key, segment->address, segment->length))
 			break;
-		copies[run] = write ? (struct copy){ place, transfer->bytes, transfer->size }
-				    : (struct copy){ transfer->bytes, place, transfer->size };
+		theirs[count] = u64_to_pointer(region_address(region, segment->address));
 	}
 	tracker_enter();
 	if (unlikely(!region->complete))
-		run = 0;
-	run = guard_copy_each(copies, run, write ? GUARD_DESTINATION : GUARD_SOURCE);
+		count = 0;
+	count = write ? guard_write_each(theirs, ours, count)
+		      : guard_read_each(ours, theirs, count);
 	tracker_leave();
-	return run;
+	return count;
 }
 
-static bool transfer_one(const struct accessor *who, const struct transfer *transfer, bool write)
+static bool copy_one(const struct accessor *who, const struct segment *segment, struct iovec ours,
+		     bool write)
 {
-	if (!write)
-		return memory_read(who, &transfer->segment, 0, 0, transfer->bytes, transfer->size);
-	return memory_write(who, &transfer->segment, IBV_ACCESS_LOCAL_WRITE, 0, transfer->bytes,
-			    transfer->size);
+	if (write)
+		return memory_write(who, segment, IBV_ACCESS_LOCAL_WRITE, 0, ours.iov_base,
+				    ours.iov_len);
+	return memory_read(who, segment, 0, 0, ours.iov_base, ours.iov_len);
 }
 
-static ALWAYS_INLINE unsigned int transfer_each(const struct accessor *who,
-						const struct transfer *transfers,
-						unsigned int count, bool write)
+static ALWAYS_INLINE unsigned int copy_each(const struct accessor *who,
+					    const struct segment *segments,
+					    const struct iovec *ours, unsigned int count,
+					    bool write)
 {
 	unsigned int done = 0;
 
 	while (done < count) {
-		unsigned int run = transfer_run(who, &transfers[done], count - done, write);
+		unsigned int copied =
+			copy_series(who, &segments[done], &ours[done], count - done, write);
 
-		if (!run && !transfer_one(who, &transfers[done], write))
+		if (!copied && !copy_one(who, &segments[done], ours[done], write))
 			break;
-		done += MAX(run, 1);
+		done += MAX(copied, 1);
 	}
 	return done;
 }
 
-unsigned int memory_read_each(const struct accessor *who, const struct transfer *transfers,
-			      unsigned int count)
+unsigned int memory_read_each(const struct accessor *who, const struct segment *segments,
+			      const struct iovec *to, unsigned int count)
 {
-	return transfer_each(who, transfers, count, false);
+	return copy_each(who, segments, to, count, false);
 }
 
-unsigned int memory_write_each(const struct accessor *who, const struct transfer *transfers,
-			       unsigned int count)
+unsigned int memory_write_each(const struct accessor *who, const struct segment *segments,
+			       const struct iovec *from, unsigned int count)
 {
-	return transfer_each(who, transfers, count, true);
+	return copy_each(who, segments, from, count, true);
 }
 
 bool memory_atomic(const struct accessor *who, const struct segment *segment,

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "nic/engine/work.h"
 
 struct accessor {
@@ -26,21 +28,15 @@ bool memory_read(const struct accessor *who, const struct segment *segment, unsi
 bool memory_write(const struct accessor *who, const struct segment *segment, unsigned int rights,
 		  uint32_t offset, const void *from, uint32_t size);
 
-/* The first `size` bytes of a segment, and where the engine has or wants them. */
-struct transfer {
-	struct segment segment;
-	void *bytes;
-	uint32_t size;
-};
-
 /*
- * Local reads or writes, with the same checks, which neighbours under one key share. The bytes of
- * a write are stored in any order. Both return how many transfers came before the first failure.
+ * Local reads or writes at the start of each segment, to or from the engine's bytes of the same
+ * index. The checks are the same, but neighbours under one key share them, and the bytes of a write
+ * are stored in any order. Both return how many segments came before the first failure.
  */
-unsigned int memory_read_each(const struct accessor *who, const struct transfer *transfers,
-			      unsigned int count);
-unsigned int memory_write_each(const struct accessor *who, const struct transfer *transfers,
-			       unsigned int count);
+unsigned int memory_read_each(const struct accessor *who, const struct segment *segments,
+			      const struct iovec *to, unsigned int count);
+unsigned int memory_write_each(const struct accessor *who, const struct segment *segments,
+			       const struct iovec *from, unsigned int count);
 
 /* WORK_COMPARE_SWAP or WORK_FETCH_ADD on eight aligned bytes, in the host's byte order. */
 bool memory_atomic(const struct accessor *who, const struct segment *segment,

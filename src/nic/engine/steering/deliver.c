@@ -53,11 +53,11 @@ static bool restore(const struct fabric_device *device, struct frame *frame)
 	frame->length += added - skipped;
 	frame->captured = frame->length;
 	frame->link = FRAME_LINK_ETHERNET;
-	return frame->length <= MAX_FRAME_SIZE;
+	return frame->length >= ETH_HLEN && frame->length <= MAX_FRAME_SIZE;
 }
 
-static NOINLINE void send_to_owner(unsigned int device, struct peer owner,
-				   const struct delivery *delivery, const struct frame *frame)
+static void send_to_owner(unsigned int device, struct peer owner, const struct delivery *delivery,
+			  const struct frame *frame)
 {
 	const struct message header = {
 		.type = MESSAGE_FRAME,
@@ -71,44 +71,47 @@ static NOINLINE void send_to_owner(unsigned int device, struct peer owner,
 		member_count(device, STAT_OUT_OF_BUFFER, 1);
 }
 
-static bool is_for_this_process(struct peer owner, const struct delivery *delivery)
-{
-	return owner.slot == member_self->slot && delivery->number >= FIRST_QP_NUMBER;
-}
-
 static void hand_over(unsigned int device, struct peer owner, const struct delivery *delivery,
-		      const struct frame *frame)
+		      const struct frame *frames, unsigned int count)
 {
-	if (unlikely(frame->length < ETH_HLEN))
-		unfit_frames++;
-	else if (is_for_this_process(owner, delivery))
-		receive_soon(delivery->number, delivery->tag, frame);
-	else
-		send_to_owner(device, owner, delivery, frame);
-}
-
-static NOINLINE void deliver_restored(unsigned int device, struct peer owner,
-				      const struct delivery *delivery, struct frame frame)
-{
-	if (!restore(&fabric->devices[device], &frame)) {
-		unfit_frames++;
+	if (owner.slot == member_self->slot && delivery->number >= FIRST_QP_NUMBER) {
+		receive_soon(delivery->number, delivery->tag, frames, count);
 		return;
 	}
-	hand_over(device, owner, delivery, &frame);
-	receive_finish();
+	for (unsigned int i = 0; i < count; i++)
+		send_to_owner(device, owner, delivery, &frames[i]);
+}
+
+static bool is_fit(const struct frame *frame, uint32_t longest)
+{
+	return frame->link == FRAME_LINK_ETHERNET && frame->captured == frame->length &&
+	       frame->length >= ETH_HLEN && frame->length <= longest;
 }
 
 void deliver(unsigned int device, struct peer owner, const struct delivery *delivery,
-	     const struct frame *frame)
+	     const struct frame *frames, unsigned int count)
 {
-	uint32_t longest = fabric->devices[device].mtu + ETH_HLEN + VLAN_ALLOWANCE;
+	const struct fabric_device *port = &fabric->devices[device];
+	uint32_t longest = MIN(port->mtu + ETH_HLEN + VLAN_ALLOWANCE, MAX_FRAME_SIZE);
 
-	if (unlikely(frame->length > MIN(longest, MAX_FRAME_SIZE)))
-		unfit_frames++;
-	else if (unlikely(frame->link != FRAME_LINK_ETHERNET || frame->captured != frame->length))
-		deliver_restored(device, owner, delivery, *frame);
-	else
-		hand_over(device, owner, delivery, frame);
+	for (const struct frame *end = frames + count; frames < end;) {
+		const struct frame *first = frames;
+		struct frame restored;
+
+		while (frames < end && is_fit(frames, longest))
+			frames++;
+		if (likely(frames > first)) {
+			hand_over(device, owner, delivery, first, frames - first);
+			continue;
+		}
+		restored = *frames++;
+		if (restored.length <= longest && restore(port, &restored)) {
+			hand_over(device, owner, delivery, &restored, 1);
+			receive_finish();
+		} else {
+			unfit_frames++;
+		}
+	}
 }
 
 uint64_t deliver_unfit_frames(void)

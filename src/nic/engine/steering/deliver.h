@@ -1,4 +1,4 @@
-/* Carries a steered frame to the process whose queue it is for. Needs the engine's lock. */
+/* Carries steered frames to the process whose queue they are for. Needs the engine's lock. */
 #pragma once
 
 #include "nic/engine/wire.h"
@@ -16,8 +16,9 @@ struct delivery {
 	unsigned int flags;
 };
 
+/* At most KEY_BATCH frames. Those for this process arrive with receive_finish(). */
 void deliver(unsigned int device, struct peer owner, const struct delivery *delivery,
-	     const struct frame *frame);
+	     const struct frame *frames, unsigned int count);
 
 /* How many frames were too long, too short, or could not be made into Ethernet. */
 uint64_t deliver_unfit_frames(void);

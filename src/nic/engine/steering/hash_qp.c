@@ -72,7 +72,7 @@ void hash_qp_hash(const struct hash_qp *qp, const struct key_layer *layer, bool 
 	/* A first fragment has ports, but must go where the rest of its datagram does. */
 	if (layer->present & KEY_DST_PORT && !fragment)
 		end = append_ports(ports, qp->fields, layer);
-	report->hashed_addresses = ports != input;
-	report->hashed_ports = end != ports;
+	report->traits |= (ports != input ? FRAME_HASHED_ADDRESSES : 0) |
+			  (end != ports ? FRAME_HASHED_PORTS : 0);
 	report->hash = toeplitz_hash(&qp->toeplitz, input, end - input);
 }

@@ -47,7 +47,7 @@ static enum ibv_wc_status fill_buffer(const struct queues *queues, struct frame_
 	struct buffer_list buffers;
 
 	if (loses_tag(queues, frame)) {
-		frame->vlan_stripped = true;
+		frame->traits |= FRAME_VLAN_STRIPPED;
 		frame->vlan = read_be16(frame->data + ETH_HLEN);
 		head = ETHER_TYPE_AT;
 		gap = VLAN_TAG_SIZE;
@@ -100,9 +100,9 @@ static unsigned int fill_first_segments(const struct queues *queues,
 					const struct frame_report *const *frames,
 					unsigned int count)
 {
-	static struct transfer transfers[KEY_BATCH];
+	static struct iovec contents[KEY_BATCH];
 	static struct segment segments[KEY_BATCH];
-	unsigned int fitting = 0;
+	size_t fitting = 0;
 
 	count = receive_queue_peek(queues->rq, segments, count);
 	for (; fitting < count; fitting++) {
@@ -111,10 +111,9 @@ static unsigned int fill_first_segments(const struct queues *queues,
 		if (frame->length > segments[fitting].length || loses_tag(queues, frame))
 			break;
 		prefetch_for_writing(u64_to_pointer(segments[fitting].address));
-		transfers[fitting] =
-			(struct transfer){ segments[fitting], (void *)frame->data, frame->length };
+		contents[fitting] = (struct iovec){ (void *)frame->data, frame->length };
 	}
-	return memory_write_each(&queues->who, transfers, fitting);
+	return memory_write_each(&queues->who, segments, contents, fitting);
 }
 
 /* Receives frames for as long as nothing is out of the ordinary, and says how many. */

@@ -1,39 +1,50 @@
 #include "nic/engine/steering/inspect.h"
 
-#include "nic/engine/classify/wire.h"
-#include "nic/engine/steering/checksum.h"
+#include "nic/engine/steering/verify.h"
 
-static void describe_layer(const struct frame *frame, const struct key_layer *layer,
-			   const struct layer_layout *layout, struct frame_report *report)
+static unsigned int protocol_trait(uint8_t protocol)
 {
-	report->ipv4 = layer->present & KEY_IPV4;
-	report->ipv6 = layer->present & KEY_IPV6;
-	report->fragment = layout->fragment;
-	report->protocol = layer->present & KEY_DST_PORT && !layout->fragment ? layer->protocol : 0;
-	report->l3_ok = checksum_l3_is_valid(frame, layer, layout);
-	report->l4_ok = checksum_l4_is_valid(frame, layer, layout);
+	return protocol == IPPROTO_TCP ? FRAME_TCP : FRAME_UDP;
 }
 
-static NOINLINE void inspect_any(const struct frame *frame, bool sees_tunnels,
-				 const struct hash_qp *hashing, struct frame_report *report)
+static unsigned int layer_traits(const struct frame *frame, const struct key_layer *layer,
+				 const struct layer_layout *layout)
+{
+	bool has_ports = layer->present & KEY_DST_PORT && !layout->fragment;
+
+	return (layer->present & KEY_IPV4 ? FRAME_IPV4 : 0) |
+	       (layer->present & KEY_IPV6 ? FRAME_IPV6 : 0) |
+	       (layout->fragment ? FRAME_FRAGMENT : 0) |
+	       (has_ports ? protocol_trait(layer->protocol) : 0) |
+	       (checksum_l3_is_valid(frame, layer, layout) ? FRAME_L3_OK : 0) |
+	       (checksum_l4_is_valid(frame, layer, layout) ? FRAME_L4_OK : 0);
+}
+
+static unsigned int tunnel_traits(const struct frame *frame, const struct flow_key *key,
+				  const struct frame_layout *layout)
+{
+	unsigned int traits = FRAME_TUNNELED | layer_traits(frame, &key->inner, &layout->inner);
+
+	if (!checksum_l3_is_valid(frame, &key->outer, &layout->outer))
+		traits &= ~FRAME_L3_OK;
+	return traits | (key->outer.present & KEY_IPV6 ? FRAME_OUTER_IPV6 : 0);
+}
+
+static NOINLINE void inspect_any(const struct inspection *how, const struct frame *frame,
+				 struct frame_report *report)
 {
 	struct frame_layout layout;
 	struct flow_key key;
 
 	parse_frame(frame, &key, &layout);
-	if (hashing && hashing->fields & IBV_RX_HASH_INNER)
-		hash_qp_hash(hashing, &key.inner, layout.inner.fragment, report);
-	else if (hashing)
-		hash_qp_hash(hashing, &key.outer, layout.outer.fragment, report);
-
-	report->tunneled = sees_tunnels && key.inner.present & (KEY_IPV4 | KEY_IPV6);
-	if (!report->tunneled) {
-		describe_layer(frame, &key.outer, &layout.outer, report);
-		return;
-	}
-	describe_layer(frame, &key.inner, &layout.inner, report);
-	report->outer_ipv6 = key.outer.present & KEY_IPV6;
-	report->l3_ok &= checksum_l3_is_valid(frame, &key.outer, &layout.outer);
+	if (how->sees_tunnels && key.inner.present & (KEY_IPV4 | KEY_IPV6))
+		report->traits = tunnel_traits(frame, &key, &layout);
+	else
+		report->traits = layer_traits(frame, &key.outer, &layout.outer);
+	if (how->hashing && how->hashing->fields & IBV_RX_HASH_INNER)
+		hash_qp_hash(how->hashing, &key.inner, layout.inner.fragment, report);
+	else if (how->hashing)
+		hash_qp_hash(how->hashing, &key.outer, layout.outer.fragment, report);
 }
 
 /* TCP or UDP in a whole IPv4 packet, with no tag and no options: most traffic. */
@@ -46,32 +57,55 @@ static bool is_plain(const struct frame *frame)
 	       (ip[IP4_PROTOCOL_AT] == IPPROTO_TCP || ip[IP4_PROTOCOL_AT] == IPPROTO_UDP);
 }
 
-static NOINLINE void hash_plain(const uint8_t *ip, const struct hash_qp *hashing,
-				struct frame_report *report)
+/* As much of its key as checksums and hashes look at. */
+static void read_plain(const uint8_t *ip, struct key_layer *layer)
 {
-	struct key_layer layer = { .present = KEY_IPV4 | KEY_DST_PORT,
-				   .protocol = ip[IP4_PROTOCOL_AT] };
+	layer->present = KEY_IPV4 | KEY_SRC_PORT | KEY_DST_PORT;
+	layer->protocol = ip[IP4_PROTOCOL_AT];
+	memcpy(&layer->src_ip4, ip + IP4_SRC_AT, sizeof(layer->src_ip4));
+	memcpy(&layer->dst_ip4, ip + IP4_DST_AT, sizeof(layer->dst_ip4));
+	memcpy(&layer->src_port, ip + IP4_SIZE, sizeof(layer->src_port));
+	memcpy(&layer->dst_port, ip + IP4_SIZE + sizeof(layer->src_port), sizeof(layer->dst_port));
+}
 
-	memcpy(&layer.src_ip4, ip + IP4_SRC_AT, sizeof(layer.src_ip4));
-	memcpy(&layer.dst_ip4, ip + IP4_DST_AT, sizeof(layer.dst_ip4));
-	memcpy(&layer.src_port, ip + IP4_SIZE, sizeof(layer.src_port));
-	memcpy(&layer.dst_port, ip + IP4_SIZE + sizeof(layer.src_port), sizeof(layer.dst_port));
+static NOINLINE void hash_plain(const struct hash_qp *hashing, struct frame_report *report)
+{
+	struct key_layer layer;
+
+	read_plain(report->data + ETH_HLEN, &layer);
 	hash_qp_hash(hashing, &layer, false, report);
 }
 
-void inspect_frame(const struct frame *frame, bool sees_tunnels, const struct hash_qp *hashing,
-		   struct frame_report *report)
+static unsigned int plain_traits(const struct frame *frame)
 {
-	uint64_t hashed = hashing ? hashing->fields : 0;
+	const struct layer_layout layout = { ETH_HLEN, ETH_HLEN + IP4_SIZE, false };
 	const uint8_t *ip = frame->data + ETH_HLEN;
+	struct key_layer layer;
 
-	if (unlikely(sees_tunnels || hashed & IBV_RX_HASH_INNER || !is_plain(frame))) {
-		inspect_any(frame, sees_tunnels, hashing, report);
-		return;
+	read_plain(ip, &layer);
+	return FRAME_IPV4 | protocol_trait(layer.protocol) |
+	       (sum_of(ip, &(struct covered){ .size = IP4_SIZE }) == ALL_ONES ? FRAME_L3_OK : 0) |
+	       (checksum_l4_is_valid(frame, &layer, &layout) ? FRAME_L4_OK : 0);
+}
+
+/* Flattened, so that the compiler makes use of all that is known about a plain frame. */
+__attribute__((flatten)) void inspect_frames(const struct inspection *how,
+					     const struct frame *frames, unsigned int count,
+					     struct frame_report *reports)
+{
+	uint64_t hashed = how->hashing ? how->hashing->fields : 0;
+	bool looks_inside = how->sees_tunnels || hashed & IBV_RX_HASH_INNER;
+	struct frame_report *report = reports;
+	uint32_t tag = how->tag;
+
+	for (const struct frame *frame = frames; frame < frames + count; frame++, report++) {
+		bool plain = !looks_inside && is_plain(frame);
+
+		*report = (struct frame_report){ frame->data, frame->length, tag,
+						 .traits = plain ? plain_traits(frame) : 0 };
+		if (unlikely(!plain))
+			inspect_any(how, frame, report);
+		else if (hashed)
+			hash_plain(how->hashing, report);
 	}
-	report->ipv4 = true;
-	report->protocol = ip[IP4_PROTOCOL_AT];
-	checksum_check_plain(frame, &report->l3_ok, &report->l4_ok);
-	if (hashed)
-		hash_plain(ip, hashing, report);
 }

@@ -1,8 +1,14 @@
-/* Finds out what the completion of a received frame is to say about it. */
+/* Finds out what the completions of received frames are to say about them. */
 #pragma once
 
 #include "nic/engine/steering/hash_qp.h"
 
-/* The frame is whole and Ethernet. `hashing` is the hash QP that it has reached, or NULL. */
-void inspect_frame(const struct frame *frame, bool sees_tunnels, const struct hash_qp *hashing,
-		   struct frame_report *report);
+struct inspection {
+	uint32_t tag;
+	bool sees_tunnels;
+	const struct hash_qp *hashing; /* or NULL */
+};
+
+/* The frames are whole and Ethernet. */
+void inspect_frames(const struct inspection *how, const struct frame *frames, unsigned int count,
+		    struct frame_report *reports);

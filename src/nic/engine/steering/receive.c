@@ -2,82 +2,107 @@
 
 #include "nic/engine/steering/inspect.h"
 
-/* What a QP number stands for. At most one of the two is not NULL. */
+#define MAX_BURSTS 16
+
+/* What a QP number stands for: a hash QP, a raw packet QP, or neither. */
 struct receiver {
-	uint32_t number;
-	const struct hash_qp *hash_qp;
+	struct inspection inspection;
 	struct engine_qp *qp;
-	bool sees_tunnels;
+};
+
+struct burst {
+	struct inbox inbox;
+	unsigned int count;
+	const struct frame_report *frames[KEY_BATCH];
 };
 
 static struct {
 	struct frame_report frames[KEY_BATCH];
-	struct inbox inboxes[KEY_BATCH];
-	unsigned int count;
-	struct receiver last;
+	unsigned int frame_count;
+	struct burst bursts[MAX_BURSTS];
+	unsigned int burst_count;
 } gathered;
 
-static struct receiver find_receiver(uint32_t number)
+static struct receiver find_receiver(uint32_t number, uint32_t tag)
 {
 	const struct hash_qp *hash_qp = hash_qp_find(number);
 	struct engine_qp *qp = hash_qp ? NULL : qp_find(number);
 
 	if (hash_qp)
-		return (struct receiver){ number, hash_qp, NULL, hash_qp->sees_tunnels };
+		return (struct receiver){ { tag, hash_qp->sees_tunnels, hash_qp }, NULL };
 	if (qp && qp->type == IBV_QPT_RAW_PACKET)
-		return (struct receiver){ number, NULL, qp, qp->raw.sees_tunnels };
-	return (struct receiver){ .number = number };
+		return (struct receiver){ { tag, qp->raw.sees_tunnels, NULL }, qp };
+	return (struct receiver){ 0 };
 }
 
-static inline struct inbox choose_inbox(const struct receiver *receiver, uint32_t tag,
-					const struct frame *frame, struct frame_report *report)
+static struct inbox inbox_for(const struct receiver *receiver, const struct frame_report *frame)
 {
-	*report = (struct frame_report){ .data = frame->data, .length = frame->length, .tag = tag };
-	inspect_frame(frame, receiver->sees_tunnels, receiver->hash_qp, report);
-	if (receiver->hash_qp)
-		return (struct inbox){ .wq = hash_qp_queue(receiver->hash_qp, report->hash) };
-	return (struct inbox){ .qp = receiver->qp };
+	const struct hash_qp *hash_qp = receiver->inspection.hashing;
+
+	return (struct inbox){ receiver->qp, hash_qp ? hash_qp_queue(hash_qp, frame->hash) : NULL };
 }
 
 bool receive_now(uint32_t qp_number, uint32_t tag, const struct frame *frame,
 		 enum frame_patience patience)
 {
-	const struct receiver receiver = find_receiver(qp_number);
+	const struct receiver receiver = find_receiver(qp_number, tag);
 	struct frame_report report;
 
-	return inbox_put(choose_inbox(&receiver, tag, frame, &report), &report, patience);
+	inspect_frames(&receiver.inspection, frame, 1, &report);
+	return inbox_put(inbox_for(&receiver, &report), &report, patience);
 }
 
-void receive_soon(uint32_t qp_number, uint32_t tag, const struct frame *frame)
+static void put_bursts(void)
 {
-	unsigned int place = gathered.count++;
+	for (const struct burst *burst = gathered.bursts;
+	     burst < gathered.bursts + gathered.burst_count; burst++)
+		inbox_put_burst(burst->inbox, burst->frames, burst->count);
+	gathered.burst_count = 0;
+}
 
-	if (!place || gathered.last.number != qp_number)
-		gathered.last = find_receiver(qp_number);
-	gathered.inboxes[place] = choose_inbox(&gathered.last, tag, frame, &gathered.frames[place]);
-	if (gathered.count == KEY_BATCH)
+static bool goes_to(const struct burst *burst, struct inbox inbox)
+{
+	return burst->inbox.qp == inbox.qp && burst->inbox.wq == inbox.wq;
+}
+
+static struct burst *burst_for(struct inbox inbox)
+{
+	struct burst *burst = gathered.bursts;
+
+	for (; burst < gathered.bursts + gathered.burst_count; burst++) {
+		if (goes_to(burst, inbox))
+			return burst;
+	}
+	if (gathered.burst_count == MAX_BURSTS)
+		put_bursts();
+	burst = &gathered.bursts[gathered.burst_count++];
+	burst->inbox = inbox;
+	burst->count = 0;
+	return burst;
+}
+
+void receive_soon(uint32_t qp_number, uint32_t tag, const struct frame *frames, unsigned int count)
+{
+	const struct receiver receiver = find_receiver(qp_number, tag);
+	struct frame_report *reports;
+	struct burst *burst = NULL;
+
+	if (gathered.frame_count + count > KEY_BATCH)
 		receive_finish();
+	reports = &gathered.frames[gathered.frame_count];
+	gathered.frame_count += count;
+	inspect_frames(&receiver.inspection, frames, count, reports);
+	for (const struct frame_report *report = reports; report < reports + count; report++) {
+		const struct inbox inbox = inbox_for(&receiver, report);
+
+		if (!burst || !goes_to(burst, inbox))
+			burst = burst_for(inbox);
+		burst->frames[burst->count++] = report;
+	}
 }
 
 void receive_finish(void)
 {
-	uint64_t left = batch_frames(gathered.count);
-
-	gathered.count = 0;
-	while (left) {
-		const struct inbox inbox = gathered.inboxes[first_frame(left)];
-		const struct frame_report *burst[KEY_BATCH];
-		unsigned int count = 0;
-
-		for (uint64_t rest = left; rest; rest &= rest - 1) {
-			size_t i = first_frame(rest);
-
-			if (gathered.inboxes[i].qp == inbox.qp &&
-			    gathered.inboxes[i].wq == inbox.wq) {
-				burst[count++] = &gathered.frames[i];
-				left &= ~(rest & -rest);
-			}
-		}
-		inbox_put_burst(inbox, burst, count);
-	}
+	put_bursts();
+	gathered.frame_count = 0;
 }

@@ -9,8 +9,9 @@ bool receive_now(uint32_t qp_number, uint32_t tag, const struct frame *frame,
 		 enum frame_patience patience);
 
 /*
- * Frames that never wait are gathered, so that each queue takes its share in one burst. Their
- * bytes must stay until receive_finish(), which comes before anything else is done.
+ * Frames that never wait, up to KEY_BATCH a call, are gathered, so that each queue takes its share
+ * in one burst. Their bytes must stay until receive_finish(), which comes before anything else is
+ * done.
  */
-void receive_soon(uint32_t qp_number, uint32_t tag, const struct frame *frame);
+void receive_soon(uint32_t qp_number, uint32_t tag, const struct frame *frames, unsigned int count);
 void receive_finish(void);

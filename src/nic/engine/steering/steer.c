@@ -95,29 +95,55 @@ static const struct indexed_entry *entry_of(const struct steering *steering, uin
 	return steering->index->entries[id >> CLOSED_QP_BITS];
 }
 
-static void run_actions(const struct steering *steering, struct table_hits *hits, unsigned int i,
-			struct verdict *verdict)
+/* Neighbours in a batch often hit the same entry, and are then dealt with together. */
+struct streak {
+	unsigned int first, count;
+	uint64_t frames;
+};
+
+/* The streak that the lowest of a set of hits begins. */
+static inline struct streak first_streak(uint64_t frames, const uint32_t *ids)
 {
-	const struct indexed_entry *entry = entry_of(steering, hits->ids[i]);
-	const struct frame *frame = &steering->frames[i];
-	uint64_t bit = UINT64_C(1) << i;
-	bool seen = false;
+	unsigned int first = first_frame(frames), count = 1;
+	uint64_t gaps = ~(frames >> first);
+	unsigned int most = gaps ? first_frame(gaps) : KEY_BATCH;
+
+	while (count < most && ids[first + count] == ids[first])
+		count++;
+	return (struct streak){ first, count, batch_frames(count) << first };
+}
+
+static uint64_t frames_seen(const struct steering *steering, const struct action *action,
+			    uint64_t frames, uint32_t origin)
+{
+	if (likely(action->context_id != origin))
+		return frames;
+	for (uint64_t left = frames; left; left &= left - 1) {
+		if (!sees(action, &steering->frames[first_frame(left)], origin))
+			frames &= ~(left & -left);
+	}
+	return frames;
+}
+
+static void run_actions(const struct steering *steering, struct table_hits *hits,
+			struct streak streak, struct verdict *verdict)
+{
+	const struct indexed_entry *entry = entry_of(steering, hits->ids[streak.first]);
+	uint64_t seen_by_any = 0;
 
 	for (uint32_t a = 0; a < entry->action_count; a++) {
 		const struct action *action = &entry->actions[a];
+		uint64_t seen = frames_seen(steering, action, streak.frames, hits->origin);
 
-		if (!sees(action, frame, hits->origin))
-			continue;
-		seen = true;
-		if (action->cell)
-			count_frame(action->cell, frame->length);
+		seen_by_any |= seen;
 		if (gate_is_open(action->gate))
-			hits->frames |= bit;
+			hits->frames |= seen;
+		for (; action->cell && seen; seen &= seen - 1)
+			count_frame(action->cell, steering->frames[first_frame(seen)].length);
 	}
-	if (!seen)
-		verdict->missed |= bit;
-	else if (entry->drops)
-		verdict->dropped |= bit;
+	verdict->missed |= streak.frames & ~seen_by_any;
+	if (entry->drops)
+		verdict->dropped |= seen_by_any;
 }
 
 uint64_t steer_through(struct steering *steering, enum flow_chain which, uint64_t frames,
@@ -142,8 +168,10 @@ uint64_t steer_through(struct steering *steering, enum flow_chain which, uint64_
 					   : take_shortcuts(steering, left, hits->ids, false);
 		hits->frames = 0;
 		hits->origin = origin;
-		for (; left; left &= left - 1)
-			run_actions(steering, hits, __builtin_ctzll(left), &verdict);
+		for (struct streak streak; left; left &= ~streak.frames) {
+			streak = first_streak(left, hits->ids);
+			run_actions(steering, hits, streak, &verdict);
+		}
 		steering->hit_count += hits->frames != 0;
 		searching &= ~verdict.dropped;
 		if (level_traps(level))
@@ -152,36 +180,47 @@ uint64_t steer_through(struct steering *steering, enum flow_chain which, uint64_
 	return which == CHAIN_EGRESS ? frames & ~verdict.dropped : searching;
 }
 
-static void deliver_copies(const struct steering *steering, const struct table_hits *hits,
-			   unsigned int i, unsigned int flags)
+/* Delivers the first of the frames, and with it any of its streak that need no other copy. */
+static uint64_t deliver_copies(const struct steering *steering, const struct table_hits *hits,
+			       uint64_t frames, unsigned int flags)
 {
-	const struct indexed_entry *entry = entry_of(steering, hits->ids[i]);
-	const struct frame *frame = &steering->frames[i];
+	const struct indexed_entry *entry = entry_of(steering, hits->ids[first_frame(frames)]);
+	bool together = entry->action_count == 1;
+	struct streak streak = first_streak(together ? frames : frames & -frames, hits->ids);
+	const struct frame *first = &steering->frames[streak.first];
 
 	for (uint32_t a = 0; a < entry->action_count; a++) {
 		const struct action *action = &entry->actions[a];
 		const struct delivery delivery = { action->number, entry->tag, flags };
 
-		if (gate_is_open(action->gate) && sees(action, frame, hits->origin))
-			deliver(steering->device, action->owner, &delivery, frame);
+		if (gate_is_open(action->gate) && sees(action, first, hits->origin))
+			deliver(steering->device, action->owner, &delivery, first, streak.count);
 	}
+	return streak.frames;
 }
 
 void steer_finish(struct steering *steering, unsigned int flags)
 {
 	const struct table_hits *end = steering->hits + steering->hit_count, *hits;
-	uint64_t frames = 0;
+	uint64_t frames = 0, in_several = 0;
 
 	/* Whoever receives a copy may read the counters at once. */
 	if (steering->hit_count || !steering->postpones)
 		count_postponed(&steering->postponed);
-	for (hits = steering->hits; hits < end; hits++)
+	for (hits = steering->hits; hits < end; hits++) {
+		in_several |= frames & hits->frames;
 		frames |= hits->frames;
-	for (; frames; frames &= frames - 1) {
+	}
+	while (frames) {
+		uint64_t first = frames & -frames, delivered = 0;
+		uint64_t candidates = first & in_several ? first : frames & ~in_several;
+
 		for (hits = steering->hits; hits < end; hits++) {
-			if (hits->frames & frames & -frames)
-				deliver_copies(steering, hits, __builtin_ctzll(frames), flags);
+			if (hits->frames & first)
+				delivered = deliver_copies(steering, hits,
+							   hits->frames & candidates, flags);
 		}
+		frames &= ~delivered;
 	}
 	if (steering->hit_count)
 		receive_finish();

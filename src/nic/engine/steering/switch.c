@@ -60,17 +60,20 @@ int port_receive(unsigned int device, const struct frame *frames, unsigned int c
 	return index ? 0 : ENOMEM;
 }
 
+/* The devices' addresses differ in their last byte alone, which counts up from the first's. */
 static void route(const struct frame *frames, uint64_t set, struct routes *routes)
 {
+	const uint8_t *first = fabric->devices[0].mac;
+
 	*routes = (struct routes){ .flooded = set };
 	for (; set; set &= set - 1) {
-		const uint8_t *destination = frames[__builtin_ctzll(set)].data;
+		const uint8_t *destination = frames[first_frame(set)].data;
+		uint8_t device = destination[ETH_ALEN - 1] - first[ETH_ALEN - 1];
 
-		for (unsigned int i = 0; i < fabric->device_count; i++) {
-			if (memcmp(destination, fabric->devices[i].mac, ETH_ALEN) == 0) {
-				routes->addressed[i] |= set & -set;
-				routes->flooded &= ~(set & -set);
-			}
+		if (memcmp(destination, first, ETH_ALEN - 1) == 0 &&
+		    device < fabric->device_count) {
+			routes->addressed[device] |= set & -set;
+			routes->flooded &= ~(set & -set);
 		}
 	}
 }

@@ -33,52 +33,64 @@ static bool is_frame_size(uint64_t length)
 	return length >= ETH_HLEN && length <= MAX_FRAME_SIZE;
 }
 
-static inline void add_request(unsigned int flags, uint16_t next)
+/* Their bytes are in place, each from the first cache line after those of the frame before. */
+static void add_frames(const struct iovec *places, const unsigned int *flags, size_t count)
 {
-	if (flags & WORK_SIGNALED)
-		batch.signaled[batch.signaled_count++] = batch.next;
-	batch.next = next;
-	batch.requests++;
+	struct frame *frames = &batch.frames[batch.count];
+	size_t length = 0, used = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct iovec place = places[i];
+
+		frames[i] = (struct frame){ place.iov_base, place.iov_len, place.iov_len,
+					    FRAME_LINK_ETHERNET };
+		length += place.iov_len;
+		used += align_up(place.iov_len, CACHE_LINE);
+		if (flags[i] & (WORK_L3_CHECKSUM | WORK_L4_CHECKSUM))
+			checksum_fill(place.iov_base, place.iov_len, flags[i]);
+	}
+	batch.count += count;
+	batch.length += length;
+	batch.used += used;
 }
 
-/* Its bytes are in place, after those of the frame before. */
-static inline void add_frame(uint32_t length, unsigned int flags)
+/* Finds room in the batch for the leading segments that make frames, and says how many. */
+static size_t find_places(const struct segment *segments, size_t count, struct iovec *places)
 {
-	uint8_t *data = batch.bytes + batch.used;
+	size_t placed = 0;
 
-	if (flags & (WORK_L3_CHECKSUM | WORK_L4_CHECKSUM))
-		checksum_fill(data, length, flags);
-	batch.frames[batch.count++] = (struct frame){ data, length, length, FRAME_LINK_ETHERNET };
-	batch.length += length;
-	batch.used += align_up(length, CACHE_LINE);
+	for (size_t used = batch.used; placed < count && used < BATCH_BYTES; placed++) {
+		const struct segment *segment = &segments[placed];
+
+		if (!is_frame_size(segment->length))
+			break;
+		__builtin_prefetch(u64_to_pointer(segment->address));
+		places[placed] = (struct iovec){ batch.bytes + used, segment->length };
+		used += align_up(segment->length, CACHE_LINE);
+	}
+	return placed;
 }
 
 /* Takes requests for as long as they are plain and sound. Says whether there were any. */
 static bool take_plain_requests(const struct engine_qp *qp, uint16_t end)
 {
-	static struct plain_send sends[KEY_BATCH];
-	static struct transfer transfers[KEY_BATCH];
+	static struct segment segments[KEY_BATCH];
+	static struct iovec places[KEY_BATCH];
+	static unsigned int flags[KEY_BATCH];
 	const struct accessor who = qp_accessor(qp);
-	unsigned int count =
-		qp->sq->ops->read_plain(qp->sq, batch.next, end, sends, KEY_BATCH - batch.requests);
-	unsigned int sound = 0;
+	uint16_t first = batch.next, posted = end - first;
+	size_t count = qp->sq->ops->read_plain(
+		qp->sq, first, MIN(posted, KEY_BATCH - batch.requests), segments, flags);
 
-	for (uint32_t used = batch.used; sound < count && used < BATCH_BYTES; sound++) {
-		const struct segment *segment = &sends[sound].segment;
-
-		if (!is_frame_size(segment->length))
-			break;
-		__builtin_prefetch(u64_to_pointer(segment->address));
-		transfers[sound] =
-			(struct transfer){ *segment, batch.bytes + used, segment->length };
-		used += align_up(segment->length, CACHE_LINE);
+	count = memory_read_each(&who, segments, places, find_places(segments, count, places));
+	add_frames(places, flags, count);
+	for (size_t i = 0; i < count; i++) {
+		if (flags[i] & WORK_SIGNALED)
+			batch.signaled[batch.signaled_count++] = first + i;
 	}
-	sound = memory_read_each(&who, transfers, sound);
-	for (unsigned int i = 0; i < sound; i++) {
-		add_frame(sends[i].segment.length, sends[i].flags);
-		add_request(sends[i].flags, sends[i].next);
-	}
-	return sound;
+	batch.next += count;
+	batch.requests += count;
+	return count;
 }
 
 static enum ibv_wc_status take_any_request(const struct engine_qp *qp)
@@ -88,16 +100,20 @@ static enum ibv_wc_status take_any_request(const struct engine_qp *qp)
 
 	qp->sq->ops->read(qp->sq, batch.next, &work);
 	if (work.opcode != WORK_NOP) {
+		const struct iovec place = { batch.bytes + batch.used, work.buffers.length };
+
 		if (work.opcode != WORK_SEND || work.flags & WORK_IMMEDIATE)
 			return IBV_WC_LOC_QP_OP_ERR;
-		if (!is_frame_size(work.buffers.length))
+		if (!is_frame_size(place.iov_len))
 			return IBV_WC_LOC_LEN_ERR;
-		if (!buffers_gather(&who, &work.buffers, 0, batch.bytes + batch.used,
-				    work.buffers.length))
+		if (!buffers_gather(&who, &work.buffers, 0, place.iov_base, place.iov_len))
 			return IBV_WC_LOC_PROT_ERR;
-		add_frame(work.buffers.length, work.flags);
+		add_frames(&place, &work.flags, 1);
 	}
-	add_request(work.flags, work.next);
+	if (work.flags & WORK_SIGNALED)
+		batch.signaled[batch.signaled_count++] = batch.next;
+	batch.next = work.next;
+	batch.requests++;
 	return IBV_WC_SUCCESS;
 }
 

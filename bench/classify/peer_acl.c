@@ -12,7 +12,7 @@
 #define MAX_BURST 256
 
 enum {
-	PROTOCOL,
+	PROTOCOL_FIELD,
 	ADDRESS,
 	PORT = ADDRESS + SIDES,
 	FIELDS = PORT + SIDES
@@ -30,7 +30,7 @@ static const struct rte_acl_config config = {
 	.num_categories = 1,
 	.num_fields = FIELDS,
 	.defs = {
-		{ RTE_ACL_FIELD_TYPE_BITMASK, 1, PROTOCOL, 0, offsetof(struct packet, protocol) },
+		{ RTE_ACL_FIELD_TYPE_BITMASK, 1, PROTOCOL_FIELD, 0, offsetof(struct packet, protocol) },
 		{ RTE_ACL_FIELD_TYPE_MASK, 4, ADDRESS + SRC, 1, offsetof(struct packet, address[SRC]) },
 		{ RTE_ACL_FIELD_TYPE_MASK, 4, ADDRESS + DST, 2, offsetof(struct packet, address[DST]) },
 		{ RTE_ACL_FIELD_TYPE_RANGE, 2, PORT + SRC, 3, offsetof(struct packet, port[SRC]) },
@@ -45,8 +45,8 @@ static void add_rule(struct acl *acl, const struct rule_set *set, size_t index)
 		.data = { .category_mask = 1,
 			  .priority = set->count - index,
 			  .userdata = index + 1 },
-		.field[PROTOCOL] = { .value.u8 = rule->protocol,
-				     .mask_range.u8 = rule->protocol_mask },
+		.field[PROTOCOL_FIELD] = { .value.u8 = rule->protocol,
+					   .mask_range.u8 = rule->protocol_mask },
 	};
 
 	for (int side = 0; side < SIDES; side++) {

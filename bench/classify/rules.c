@@ -1,28 +1,14 @@
 /* Rule sets, read or made up. */
-#include <err.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #include "workload.h"
 
 static const struct port_range any_port = { 0, UINT16_MAX };
 
-void *allocate(size_t count, size_t size)
-{
-	void *memory = calloc(count, size);
-
-	if (!memory)
-		err(1, "calloc");
-	return memory;
-}
-
 uint32_t random_below(uint64_t limit)
 {
-	static unsigned short state[3] = { 1, 2, 3 };
-
-	return (uint32_t)jrand48(state) * limit >> 32;
+	return random_between(0, limit - 1);
 }
 
 static uint32_t random_address(void)
@@ -51,56 +37,31 @@ struct rule_set exact_rules(size_t count)
 	return set;
 }
 
-static bool parse_rule(const char *line, struct tuple_rule *rule)
+static struct tuple_rule rule_of(const struct box *box)
 {
-	int used = 0;
+	struct tuple_rule rule = { 0 };
 
-	if (*line++ != '@')
-		return false;
-	for (int side = 0; side < SIDES; side++, line += used) {
-		uint8_t a, b, c, d, *prefix = &rule->prefix[side];
+	for (int side = 0; side < SIDES; side++) {
+		uint32_t first = box->spans[SRC_IP + side].first;
 
-		if (sscanf(line, "%hhu.%hhu.%hhu.%hhu/%hhu%n", &a, &b, &c, &d, prefix, &used) !=
-			    5 ||
-		    *prefix > 32)
-			return false;
-		rule->address[side] =
-			((uint32_t)a << 24 | b << 16 | c << 8 | d) & prefix_mask(*prefix);
+		rule.address[side] = first;
+		rule.prefix[side] = 32 - __builtin_popcount(box->spans[SRC_IP + side].last - first);
+		rule.ports[side] = (struct port_range){ box->spans[SRC_PORT + side].first,
+							box->spans[SRC_PORT + side].last };
 	}
-	for (int side = 0; side < SIDES; side++, line += used) {
-		struct port_range *range = &rule->ports[side];
-
-		if (sscanf(line, "%hu : %hu%n", &range->low, &range->high, &used) != 2 ||
-		    range->low > range->high)
-			return false;
-	}
-	if (sscanf(line, "%hhx/%hhx", &rule->protocol, &rule->protocol_mask) != 2)
-		return false;
-	rule->protocol &= rule->protocol_mask;
-	/* Only TCP and UDP have ports. */
-	if (rule->protocol != IPPROTO_TCP && rule->protocol != IPPROTO_UDP)
-		rule->ports[SRC] = rule->ports[DST] = any_port;
-	return true;
+	rule.protocol = box->spans[PROTOCOL].first;
+	rule.protocol_mask = rule.protocol == box->spans[PROTOCOL].last ? UINT8_MAX : 0;
+	return rule;
 }
 
 struct rule_set read_rules(const char *path)
 {
-	gzFile file = gzopen(path, "r");
-	struct rule_set set = { 0 };
-	char line[256];
+	struct workload workload = workload_make(path);
+	struct rule_set set = { allocate(workload.count, sizeof(*set.rules)), workload.count };
 
-	if (!file)
-		err(1, "%s", path);
-	while (gzgets(file, line, sizeof(line)))
-		set.count++;
-	if (!set.count || gzrewind(file))
-		errx(1, "%s: no rules could be read", path);
-	set.rules = allocate(set.count, sizeof(*set.rules));
-	for (size_t i = 0; i < set.count; i++) {
-		if (!gzgets(file, line, sizeof(line)) || !parse_rule(line, &set.rules[i]))
-			errx(1, "%s:%zu: not a ClassBench rule", path, i + 1);
-	}
-	gzclose(file);
+	for (size_t i = 0; i < set.count; i++)
+		set.rules[i] = rule_of(&workload.boxes[i]);
+	free(workload.boxes);
 	return set;
 }
 

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "make-capture/workload.h"
 #include "nic/frame.h"
 
 enum {
@@ -44,7 +45,6 @@ static inline uint32_t prefix_mask(unsigned int length)
 	return (uint32_t)(UINT64_MAX << (32 - length));
 }
 
-void *allocate(size_t count, size_t size);
 uint32_t random_below(uint64_t limit);
 
 struct rule_set exact_rules(size_t count);

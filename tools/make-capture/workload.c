@@ -128,7 +128,7 @@ static void read_classbench_line(struct box *box, const char *line)
 	if (sscanf(line, "@%hhu.%hhu.%hhu.%hhu/%u %hhu.%hhu.%hhu.%hhu/%u %u : %u %u : %u %x/%x", a,
 		   a + 1, a + 2, a + 3, lengths, b, b + 1, b + 2, b + 3, lengths + 1, ports,
 		   ports + 1, ports + 2, ports + 3, &protocol, &protocol_mask) != 16 ||
-	    lengths[0] > 32 || lengths[1] > 32)
+	    lengths[0] > 32 || lengths[1] > 32 || ports[0] > ports[1] || ports[2] > ports[3])
 		errx(EXIT_FAILURE, "not a ClassBench rule: %s", line);
 	set_prefix(box, SRC_IP, (uint32_t)a[0] << 24 | a[1] << 16 | a[2] << 8 | a[3], lengths[0]);
 	set_prefix(box, DST_IP, (uint32_t)b[0] << 24 | b[1] << 16 | b[2] << 8 | b[3], lengths[1]);

@@ -1,3 +1,4 @@
+/* Monotonic time, in nanoseconds. */
 #pragma once
 
 #include <stdint.h>

@@ -1,3 +1,4 @@
+/* The NIC's log, which is silent unless it is asked for. */
 #pragma once
 
 /* Writes a line to standard error if $RTALLY_LOG is 1, or to the file that it names. */

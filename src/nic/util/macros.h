@@ -1,3 +1,4 @@
+/* Small helpers for arrays, alignment, the compiler and the processor. */
 #pragma once
 
 #include <stddef.h>

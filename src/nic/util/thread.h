@@ -1,3 +1,4 @@
+/* The NIC's own threads. */
 #pragma once
 
 #include <pthread.h>

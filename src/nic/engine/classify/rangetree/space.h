@@ -78,14 +78,6 @@ static inline quad quad_select(quad condition, quad yes, quad no)
 	return no ^ ((yes ^ no) & condition);
 }
 
-static inline bool quad_any(quad lanes)
-{
-	uint64_t halves[2];
-
-	memcpy(halves, &lanes, sizeof(halves));
-	return halves[0] | halves[1];
-}
-
 static inline struct extent extent_within(struct extent a, struct extent b)
 {
 	return (struct extent){ quad_select(a.low > b.low, a.low, b.low),

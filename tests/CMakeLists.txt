@@ -6,8 +6,25 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_compile_options(-Wno-unused-parameter)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 
+# Runs a test under `rtally run`, with two devices.
+set(on_fabric ${CMAKE_CURRENT_SOURCE_DIR}/support/on-fabric.sh)
+
+# Children, clocks and randomness, for every test.
 add_library(test_support STATIC support/process.c)
 target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA)
+
+# A fabric of the test's own, without the wrappers.
+add_library(fabric_support STATIC support/scratch_fabric.c)
+target_link_libraries(fabric_support PUBLIC nic_layers test_support)
+
+# Connected endpoints, through stock libibverbs.
+add_library(verbs_support STATIC support/endpoint.c support/traffic.c)
+target_link_libraries(verbs_support
+  PUBLIC rtally_objects nic_layers PkgConfig::IBVERBS mlx5 Threads::Threads test_support)
+
+# Raw packet QPs, flows and frames.
+add_library(flows_support STATIC support/flows.c support/packets.c)
+target_link_libraries(flows_support PUBLIC verbs_support nic_control)
 
 set(timeout 120)
 if(RTALLY_SANITIZER)

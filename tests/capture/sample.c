@@ -1,5 +1,5 @@
 /* Builds a capture in memory, and reads it back through a file. */
-#include "sample.h"
+#include "capture/sample.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "sample.h"
+#include "capture/sample.h"
 #include "support/unit.h"
 
 #define HEADER 24

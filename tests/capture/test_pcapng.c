@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "sample.h"
+#include "capture/sample.h"
 #include "support/unit.h"
 
 enum {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "classify/random.h"
 #include "nic/engine/classify/classifier.h"
+#include "support/random.h"
 #include "support/unit.h"
 
 #define MAX_RULES 3000

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "classify/random.h"
 #include "nic/engine/classify/parse.h"
+#include "support/random.h"
 #include "support/unit.h"
 
 #define MAX_FRAME 256

@@ -24,4 +24,4 @@ export LD_LIBRARY_PATH=$prefix/lib PATH=$prefix/bin:$PATH
 echo "Testing on $(basename "$prefix"/conda-meta/rdma-core-*.json .json)"
 cd "$build"
 ctest --output-on-failure --parallel "$(nproc)" --no-tests=error --tests-regex \
-	'^(verbs|steering|regions|counting|cm)/|^e2e/(count_device|demo|missing_counters|pingpong|report|sysfs)$'
+	'^(verbs|transport|steering|regions|counting|rdma_cm)/|^e2e/(count_device|demo|missing_counters|pingpong|report|sysfs)$'

@@ -1,5 +1,4 @@
-add_cmocka_tests(counting LINK rtally_objects
-  LAUNCHER ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
+add_cmocka_tests(counting LINK rtally_objects flows_support LAUNCHER ${on_fabric})
 
 # Libraries that e2e/test_missing_counters.sh preloads.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

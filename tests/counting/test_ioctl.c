@@ -9,9 +9,9 @@
 #include <rdma/mlx5-abi.h>
 #include <rtally.h>
 
+#include "counting/link.h"
 #include "lib/count/sink.h"
 #include "lib/verbs/counters.h"
-#include "link.h"
 #include "support/unit.h"
 
 #define EXTENDED(command) (IB_USER_VERBS_CMD_FLAG_EXTENDED | (command))

@@ -5,9 +5,9 @@
 
 #include <rtally.h>
 
+#include "counting/link.h"
 #include "lib/count/sink.h"
 #include "lib/verbs/glue.h"
-#include "link.h"
 #include "support/unit.h"
 
 #define MAX_RULES 32

@@ -1,1 +1,1 @@
-add_cmocka_tests(fabric LINK nic_layers)
+add_cmocka_tests(fabric LINK fabric_support)

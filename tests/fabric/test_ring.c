@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/scratch.h"
 #include "nic/fabric/link.h"
+#include "support/scratch_fabric.h"
 
 struct numbered {
 	struct ring_record record;

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/scratch.h"
 #include "nic/fabric/layout.h"
 #include "nic/fabric/records.h"
 #include "support/process.h"
+#include "support/scratch_fabric.h"
 
 #define ACCOUNTS 32
 #define KILLS 150

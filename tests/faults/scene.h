@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 /* Codes of the QP's timeout. Only a loss that nothing else reveals waits for it. */
 #define TIMEOUT_1_MS 8

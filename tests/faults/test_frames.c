@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "faults/scene.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 static struct endpoint sender, receiver;
 static struct meter leaving, arriving;

@@ -4,8 +4,8 @@
  */
 #include <stdlib.h>
 
-#include "classify/random.h"
 #include "faults/scene.h"
+#include "support/random.h"
 
 #define REQUESTS 24
 #define LONGEST 100000 /* several parts */

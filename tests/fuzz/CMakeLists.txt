@@ -1,5 +1,5 @@
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
-set(libraries steering_shared PkgConfig::MNL capture m)
+set(libraries flows_support PkgConfig::MNL capture m)
 
 # Other builds only compile the targets, which keeps them in step with the code.
 if(NOT RTALLY_SANITIZER STREQUAL address)

@@ -6,7 +6,7 @@
 #include "fuzz/harness.h"
 #include "lib/verbs/command.h"
 #include "nic/util/macros.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define MAX_FLOWS 32
 #define MAX_FRAMES 64

@@ -4,7 +4,7 @@
 
 #include "fuzz/harness.h"
 #include "lib/stats/scan.h"
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 ssize_t __real_mnl_socket_sendto(const struct mnl_socket *socket, const void *data, size_t size);
 ssize_t __wrap_mnl_socket_sendto(const struct mnl_socket *socket, const void *data, size_t size);

@@ -9,7 +9,7 @@
 #include "fuzz/harness.h"
 #include "nic/abi/netdev/route.h"
 #include "nic/util/macros.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 static struct endpoint endpoint;
 
@@ -79,8 +79,7 @@ void fuzz_start(void)
 
 static void check_answer(const void *datagram, ssize_t left)
 {
-	for (const struct nlmsghdr *message = datagram; left;
-	     message = NLMSG_NEXT(message, left))
+	for (const struct nlmsghdr *message = datagram; left; message = NLMSG_NEXT(message, left))
 		require(NLMSG_OK(message, left));
 }
 

@@ -9,7 +9,7 @@
 
 #include "fuzz/harness.h"
 #include "nic/util/macros.h"
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 #define REGION_SIZE 70000
 #define REGION_KEY 0x4b4b4b4b

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "steering/packets.h"
+#include "support/packets.h"
 
 #define VXLAN_PORT 4789
 #define MPLS_PORT 6635

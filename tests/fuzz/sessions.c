@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "fuzz/harness.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define PAGE 4096
 

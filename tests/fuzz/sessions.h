@@ -1,7 +1,7 @@
 /* Short uses of libibverbs that between them send every command. They are the ioctl seeds. */
 #pragma once
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 /* The endpoint has a domain, a CQ and a buffer. */
 typedef void session_fn(struct endpoint *endpoint);

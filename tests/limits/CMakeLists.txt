@@ -1,2 +1,1 @@
-add_cmocka_tests(limits LINK steering_shared
-  LAUNCHER ${CMAKE_CURRENT_SOURCE_DIR}/on-small-fabric.sh)
+add_cmocka_tests(limits LINK flows_support LAUNCHER ${CMAKE_CURRENT_SOURCE_DIR}/on-small-fabric.sh)

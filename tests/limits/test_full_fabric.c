@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "nic/fabric/layout.h"
-#include "steering/rig.h"
-#include "verbs/traffic.h"
+#include "support/flows.h"
+#include "support/traffic.h"
 
 static struct endpoint local;
 static struct remote remote;

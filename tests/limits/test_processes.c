@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "nic/fabric/member.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 static int joined[2];
 

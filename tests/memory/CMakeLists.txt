@@ -1,1 +1,1 @@
-add_cmocka_tests(memory LINK nic_layers fabric_shared)
+add_cmocka_tests(memory LINK fabric_support)

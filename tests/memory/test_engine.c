@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "fabric/scratch.h"
 #include "nic/engine/engine.h"
 #include "nic/engine/memory/paging.h"
 #include "nic/fabric/layout.h"
+#include "support/scratch_fabric.h"
 
 #define PAGES 32
 #define SIZE (PAGES * (uint32_t)getpagesize())

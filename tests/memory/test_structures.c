@@ -1,9 +1,9 @@
 /* The page map and the interval tree, against plain arrays. */
 #include <stdlib.h>
 
-#include "classify/random.h"
 #include "nic/engine/memory/page_map.h"
 #include "nic/util/interval_tree.h"
+#include "support/random.h"
 #include "support/unit.h"
 
 #define SPAN 3000

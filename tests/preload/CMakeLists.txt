@@ -1,3 +1,1 @@
-add_cmocka_tests(preload
-  LINK nic_layers PkgConfig::IBVERBS Threads::Threads
-  LAUNCHER ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
+add_cmocka_tests(preload LINK nic_layers PkgConfig::IBVERBS Threads::Threads LAUNCHER ${on_fabric})

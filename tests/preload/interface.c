@@ -1,4 +1,4 @@
-#include "interface.h"
+#include "preload/interface.h"
 
 #include <errno.h>
 #include <stdio.h>

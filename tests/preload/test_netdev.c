@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "interface.h"
+#include "preload/interface.h"
 #include "support/unit.h"
 
 #include <linux/ethtool.h>

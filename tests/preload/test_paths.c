@@ -11,9 +11,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "interface.h"
 #include "nic/fabric/attach.h"
 #include "nic/fabric/device.h"
+#include "preload/interface.h"
 #include "support/unit.h"
 
 #define DEVICE "/sys/class/infiniband/mlx5_1"

@@ -1,5 +1,4 @@
-set(on_fabric ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
-add_cmocka_tests(regions LINK verbs_shared Threads::Threads m LAUNCHER ${on_fabric})
+add_cmocka_tests(regions LINK verbs_support Threads::Threads m LAUNCHER ${on_fabric})
 
 foreach(name paging vanishing)
   register_test(regions/${name}_without_userfaultfd

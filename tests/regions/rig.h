@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 #define PAGE ((size_t)getpagesize())
 #define LOCAL_SIZE (256 * PAGE)

@@ -14,7 +14,7 @@
 #include "nic/fabric/member.h"
 #include "soak/usage.h"
 #include "soak/victim.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define VICTIMS 3
 #define LONGEST_LIFE_MS 600

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "nic/util/macros.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define PAUSE_US 3000
 #define STEPS_BETWEEN_PAUSES 8

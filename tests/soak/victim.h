@@ -1,7 +1,7 @@
 /* A process that keeps the fabric busy until it is killed, and the accounts that outlive it. */
 #pragma once
 
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 /* A kill can come between the two, so what really happened is one or the other. */
 struct account {

@@ -1,7 +1,7 @@
 add_cmocka_tests(stats LINK rtally_objects)
 
 set(export ${PROJECT_SOURCE_DIR}/src/cli/export)
-target_sources(stats_regions PRIVATE ${export}/regions.c ${export}/metrics.c)
+target_sources(stats_region_sums PRIVATE ${export}/regions.c ${export}/metrics.c)
 target_link_options(stats_sysfs PRIVATE -Wl,--wrap=file_read)
 
 add_executable(stats_workload workload/workload.c)

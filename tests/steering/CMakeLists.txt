@@ -1,3 +1,1 @@
-add_cmocka_tests(steering
-  LINK verbs_shared nic_control
-  LAUNCHER ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
+add_cmocka_tests(steering LINK flows_support LAUNCHER ${on_fabric})

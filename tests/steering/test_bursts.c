@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define BURST 12
 #define ODD_ONE 7

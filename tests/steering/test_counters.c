@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "lib/verbs/counters.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define MOST_SLOTS 8191
 

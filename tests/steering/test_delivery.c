@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "nic/fabric/layout.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 static struct endpoint a, b, sender;
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "nic/fabric/run.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 static struct endpoint port;
 

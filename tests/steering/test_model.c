@@ -1,8 +1,8 @@
 /* Random flows, changes and frames, against a model that reads every flow for every frame. */
 #include <string.h>
 
-#include "classify/random.h"
-#include "steering/rig.h"
+#include "support/flows.h"
+#include "support/random.h"
 
 #define FLOWS 48
 #define COUNTERS 24

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "nic/control.h"
-#include "steering/packets.h"
+#include "support/packets.h"
 #include "support/unit.h"
 
 #define IP_ID_AT 18

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "classify/random.h"
 #include "nic/fabric/layout.h"
-#include "steering/rig.h"
+#include "support/flows.h"
+#include "support/random.h"
 
 #define KILLS 40
 #define BURST 50

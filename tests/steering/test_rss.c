@@ -2,7 +2,7 @@
 #include <infiniband/mlx5dv.h>
 #include <string.h>
 
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define LOG_QUEUES 2
 #define QUEUES (1 << LOG_QUEUES)

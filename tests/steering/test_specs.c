@@ -3,7 +3,7 @@
 #include <linux/if_ether.h>
 #include <string.h>
 
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #define VXLAN_PORT 4789
 #define MPLS_PORT 6635

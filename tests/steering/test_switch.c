@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "nic/fabric/layout.h"
-#include "steering/rig.h"
+#include "support/flows.h"
 
 static struct endpoint sender, neighbour, remote;
 static struct meter own, beside, across;

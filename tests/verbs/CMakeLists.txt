@@ -1,3 +1,1 @@
-add_cmocka_tests(verbs
-  LINK rtally_objects nic_layers PkgConfig::IBVERBS mlx5 Threads::Threads
-  LAUNCHER ${PROJECT_SOURCE_DIR}/tests/support/on-fabric.sh)
+add_cmocka_tests(verbs LINK verbs_support LAUNCHER ${on_fabric})

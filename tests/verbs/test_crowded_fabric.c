@@ -7,7 +7,7 @@
 
 #include "nic/fabric/attach.h"
 #include "nic/fabric/layout.h"
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 #define PROCESSES 6
 #define ROOM_FOR_A_LINK (64 * 1024)

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static void looks_like_a_connectx_5(void **state)
 {

@@ -1,7 +1,7 @@
 /* A context whose device has gone answers EIO, but lets its objects be destroyed. */
 #include "nic/fabric/attach.h"
 #include "nic/fabric/device.h"
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static void only_destroying_still_works(void **state)
 {

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 #define MOST_ATTRIBUTES 254
 #define UNKNOWN_ID 0x7ff

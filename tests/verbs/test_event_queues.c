@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 #define PIPE_SIZE 4096
 

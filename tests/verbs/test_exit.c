@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static struct endpoint a, b;
 static int news[2];

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static struct endpoint a, b;
 

@@ -2,7 +2,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static struct endpoint a, b;
 static _Thread_local bool send_when_yielding;

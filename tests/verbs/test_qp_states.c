@@ -1,7 +1,7 @@
 /* Creating QPs, their state machine, and the addresses that they and address handles take. */
 #include <arpa/inet.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_RAW_PACKET };
 #define TYPE_COUNT (ARRAY_SIZE(types))

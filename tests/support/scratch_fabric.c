@@ -1,4 +1,4 @@
-#include "fabric/scratch.h"
+#include "support/scratch_fabric.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 static struct ibv_xrcd *open_domain(struct ibv_context *context, int fd, int flags)
 {

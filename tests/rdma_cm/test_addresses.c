@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <poll.h>
 
-#include "ids.h"
+#include "rdma_cm/ids.h"
 
 static const char *device_of(struct rdma_cm_id *id)
 {

@@ -1,4 +1,4 @@
-#include "steering/rig.h"
+#include "support/flows.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>

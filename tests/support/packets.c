@@ -1,4 +1,4 @@
-#include "steering/packets.h"
+#include "support/packets.h"
 
 #include <arpa/inet.h>
 #include <linux/if_ether.h>

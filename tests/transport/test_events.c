@@ -1,5 +1,5 @@
 /* Completion events, and the asynchronous events of healthy queues. */
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 static struct endpoint a, b;
 static struct ibv_comp_channel *channel;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client.h"
+#include "nldev/client.h"
 
 #define OF_QPS ON_PORT(1), FIELD(STAT_RES, ATTR(RES_QP))
 #define BY_HAND FIELD(STAT_MODE, RDMA_COUNTER_MODE_MANUAL)

@@ -1,7 +1,7 @@
 /* Bad requests, and what a netlink socket does besides answering. */
 #include <sys/socket.h>
 
-#include "client.h"
+#include "nldev/client.h"
 
 static void incomplete_or_wrong_requests_are_invalid(void **state)
 {

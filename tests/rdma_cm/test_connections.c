@@ -1,5 +1,5 @@
 /* The events, terms and private data of a connection, from its request to its end. */
-#include "ids.h"
+#include "rdma_cm/ids.h"
 
 enum {
 	NO_SERVICE = 8,

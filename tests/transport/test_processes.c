@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 #define GIB (1u << 30)
 #define KILLS 40

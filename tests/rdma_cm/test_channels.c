@@ -6,7 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "ids.h"
+#include "rdma_cm/ids.h"
 
 static void start_resolving(struct rdma_cm_id *id)
 {

@@ -1,4 +1,4 @@
-#include "ids.h"
+#include "rdma_cm/ids.h"
 
 #include <arpa/inet.h>
 #include <string.h>

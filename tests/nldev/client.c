@@ -1,4 +1,4 @@
-#include "client.h"
+#include "nldev/client.h"
 
 #include <stdlib.h>
 #include <string.h>

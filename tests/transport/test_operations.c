@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 #define IMMEDIATE 0x11223344
 #define PARTS 4

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client.h"
+#include "nldev/client.h"
 
 #define MANY_REGIONS 100000
 #define MANY_QPS 900

@@ -5,7 +5,7 @@
 #include <libmnl/libmnl.h>
 
 #include "nic/abi/nldev/uapi.h"
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 #define ATTR(name) RDMA_NLDEV_ATTR_##name
 #define COMMAND(name) RDMA_NLDEV_CMD_##name

@@ -1,7 +1,7 @@
 /* Work requests of any kind, port counters, and peers in other processes. */
 #pragma once
 
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 /* What a peer needs to know of an endpoint. */
 struct contact {

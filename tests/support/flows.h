@@ -4,8 +4,8 @@
 #include <errno.h>
 
 #include "nic/control.h"
-#include "steering/packets.h"
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
+#include "support/packets.h"
 
 #define DONT_TRAP IBV_FLOW_ATTR_FLAGS_DONT_TRAP
 #define EGRESS IBV_FLOW_ATTR_FLAGS_EGRESS

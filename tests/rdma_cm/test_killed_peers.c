@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ids.h"
+#include "rdma_cm/ids.h"
 
 #define BY_CONSUMER 28
 

@@ -1,7 +1,7 @@
 /* What each side sees when a transfer goes wrong: completions, events, states and counters. */
 #include <string.h>
 
-#include "verbs/traffic.h"
+#include "support/traffic.h"
 
 #define TIMEOUT_1_MS 8
 

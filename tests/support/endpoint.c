@@ -1,4 +1,4 @@
-#include "verbs/fixture.h"
+#include "support/endpoint.h"
 
 #include <stdio.h>
 #include <stdlib.h>

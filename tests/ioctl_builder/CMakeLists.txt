@@ -1,0 +1,1 @@
+add_cmocka_tests(ioctl_builder LINK rtally_objects)

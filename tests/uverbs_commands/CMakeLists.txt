@@ -1,1 +1,0 @@
-add_cmocka_tests(uverbs_commands LINK rtally_objects)

@@ -32,7 +32,7 @@ install(FILES completion.bash RENAME rtally
 # The documents keep their places among each other, so that their links work.
 install(DIRECTORY ../contrib ../docs ../examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
   PATTERN CMakeLists.txt EXCLUDE)
-install(FILES ../README.md ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # The manual pages are made from the command's own help, so it must be able to run here.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -89,7 +89,8 @@ static void a_shortage_without_end_is_an_error(void **state)
 	struct remote remote = { .body = stop_at_once };
 	struct endpoint holder, a, b;
 
-	fabric->links.budget = ROOM_FOR_A_LINK;
+	/* Half of a budget is kept for larger rings, so this holds one link. */
+	fabric->links.budget = 2 * ROOM_FOR_A_LINK;
 	endpoint_open(&holder, 0);
 	endpoint_add_qp(&holder, IBV_QPT_RC);
 	remote_start(&remote, &holder);

@@ -118,7 +118,8 @@ int nldev_exchange(struct nldev *nldev, nldev_reply_fn *on_reply, void *context)
 	if (mnl_socket_sendto(nldev->socket, first, first->nlmsg_len) < 0)
 		return errno;
 	for (;;) {
-		ssize_t left = mnl_socket_recvfrom(nldev->socket, nldev->buffer, sizeof(nldev->buffer));
+		ssize_t left =
+			mnl_socket_recvfrom(nldev->socket, nldev->buffer, sizeof(nldev->buffer));
 
 		if (left < 0 && errno != EINTR)
 			return errno;

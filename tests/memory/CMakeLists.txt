@@ -1,1 +1,2 @@
 add_cmocka_tests(memory LINK fabric_support)
+target_link_options(memory_threads PRIVATE LINKER:--wrap=malloc,--wrap=free)

@@ -1,7 +1,7 @@
 /* The NIC's threads, which neither take the program's signals nor keep it alive. */
 #include "nic/util/thread.h"
 
-#include <errno.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -18,6 +18,7 @@
 struct task {
 	void *(*body)(void *);
 	void *argument;
+	sem_t taken;
 };
 
 /* A thread counts itself, so their difference is never more than the kernel would say. */
@@ -25,39 +26,43 @@ static _Atomic unsigned int begun, ended;
 static atomic_bool ever_started, main_has_ended, watching;
 static pthread_key_t main_mark;
 
-static void *run(void *copy)
+/* No malloc or free here: a thread that holds their lock may be waiting for this one to run. */
+static void *run(void *given)
 {
-	struct task task = *(struct task *)copy;
-	void *result;
+	struct task *task = given;
+	void *(*body)(void *) = task->body;
+	void *argument = task->argument, *result;
 
-	free(copy);
 	begun++;
-	result = task.body(task.argument);
+	sem_post(&task->taken);
+	result = body(argument);
 	ended++;
 	return result;
 }
 
-static int create(pthread_t *thread, const char *name, struct task task)
+static int create(pthread_t *thread, const char *name, void *(*body)(void *), void *argument)
 {
-	struct task *copy = malloc(sizeof(*copy));
+	struct task task = { .body = body, .argument = argument };
 	sigset_t blocked, previous;
-	int error;
+	int error, cancel_state;
 
-	if (!copy)
-		return ENOMEM;
-	*copy = task;
 	/* A fault raised while its signal is blocked ends the process instead of being caught. */
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGSEGV);
 	sigdelset(&blocked, SIGBUS);
 
+	sem_init(&task.taken, 0, 0);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-	error = pthread_create(thread, NULL, run, copy);
+	error = pthread_create(thread, NULL, run, &task);
 	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-	if (error)
-		free(copy);
-	else
+	if (!error) {
+		while (sem_wait(&task.taken))
+			continue;
 		pthread_setname_np(*thread, name);
+	}
+	pthread_setcancelstate(cancel_state, NULL);
+	sem_destroy(&task.taken);
 	return error;
 }
 
@@ -102,15 +107,14 @@ static void watch_if_needed(void)
 	pthread_t thread;
 
 	if (ever_started && main_has_ended && !atomic_exchange(&watching, true))
-		watching = !create(&thread, "rtally-exit",
-				   (struct task){ exit_after_last_thread, NULL });
+		watching = !create(&thread, "rtally-exit", exit_after_last_thread, NULL);
 }
 
 int thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument)
 {
 	ever_started = true;
 	watch_if_needed();
-	return create(thread, name, (struct task){ body, argument });
+	return create(thread, name, body, argument);
 }
 
 static void note_end_of_main(void *unused)

@@ -62,7 +62,7 @@ struct mr_attr {
 
 struct mr {
 	struct object object;
-	struct mr_record *record; /* the driver sets its key and paging */
+	struct mr_record *record; /* the driver sets its key */
 	struct pd *pd;
 	struct dm *dm;
 	struct mr_attr attr;

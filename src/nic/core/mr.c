@@ -47,6 +47,8 @@ static int start(struct mr *mr)
 	if (mr->record) {
 		mr->record->pd_id = mr->pd->record->resource.id;
 		mr->record->length = mr->attr.length;
+		mr->record->paging =
+			mr_paging_of(mr->attr.address, mr->attr.length, mr->attr.access);
 	}
 	fabric_unlock();
 	if (!mr->record)

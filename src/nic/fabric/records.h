@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <rdma/ib_user_ioctl_verbs.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -50,6 +51,13 @@ enum mr_paging {
 	MR_ON_DEMAND,
 	MR_ON_DEMAND_IMPLICIT,
 };
+
+static inline enum mr_paging mr_paging_of(uint64_t address, uint64_t length, unsigned int access)
+{
+	if (!(access & IB_UVERBS_ACCESS_ON_DEMAND))
+		return MR_PINNED;
+	return !address && length == UINT64_MAX ? MR_ON_DEMAND_IMPLICIT : MR_ON_DEMAND;
+}
 
 struct mr_record {
 	struct resource resource;

@@ -11,14 +11,6 @@
 #include "nic/util/fault_signals.h"
 #include "nic/util/log.h"
 
-static enum mr_paging paging_of(const struct region_request *request)
-{
-	if (!(request->access & IBV_ACCESS_ON_DEMAND))
-		return MR_PINNED;
-	return !request->address && request->length == UINT64_MAX ? MR_ON_DEMAND_IMPLICIT
-								  : MR_ON_DEMAND;
-}
-
 static unsigned int page_shift_of(unsigned int access)
 {
 	unsigned int base = __builtin_ctz(getpagesize());
@@ -114,7 +106,7 @@ int region_create(const struct region_request *request, struct mr_record *record
 			 .start = request->iova,
 			 .length = request->length },
 		.address = request->address,
-		.paging = paging_of(request),
+		.paging = mr_paging_of(request->address, request->length, request->access),
 		.page_shift = page_shift_of(request->access),
 		.record = record,
 	};
@@ -129,7 +121,6 @@ int region_create(const struct region_request *request, struct mr_record *record
 		return error;
 	}
 	record->key = region->key.value;
-	record->paging = region->paging;
 	*created = region;
 	return 0;
 }

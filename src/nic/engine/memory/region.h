@@ -25,8 +25,8 @@ struct region_request {
 };
 
 /*
- * These three take the engine's lock. The record gives the device, and gets the key, the kind of
- * paging and the page counts; it must outlive the region. EFAULT: the memory cannot be pinned.
+ * These three take the engine's lock. The record gives the device, and gets the key and the page
+ * counts; it must outlive the region. EFAULT: the memory cannot be pinned.
  */
 int region_create(const struct region_request *request, struct mr_record *record,
 		  struct region **created);

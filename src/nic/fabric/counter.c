@@ -31,7 +31,8 @@ static bool is_unchanged(const struct device_counters *counters, uint64_t versio
 }
 
 /* Fails if the version has moved on, and follows no reference that was read after that. */
-static bool sum_cells(const struct counter_record *counter, uint64_t version, flow_count *sum)
+static ALWAYS_INLINE bool sum_cells(const struct counter_record *counter, uint64_t version,
+				    flow_count *sum)
 {
 	const struct device_counters *counters = counters_of(&counter->resource);
 	uint32_t page_number = counter->slot / PAGE_CELLS, cell = counter->slot % PAGE_CELLS;

@@ -3,8 +3,6 @@
 
 #include <errno.h>
 
-#include "nic/util/log.h"
-
 const void *call_data(const struct call *call, uint16_t id)
 {
 	return call_has(call, id) ? attribute_data(call->attributes[call_slot(id)]) : NULL;
@@ -17,26 +15,16 @@ void call_input(const struct call *call, uint16_t id, void *to, size_t size)
 	udata_read(&input, to, size);
 }
 
-uint64_t call_number(const struct call *call, uint16_t id)
+/* A short output has just been stored word by word, and a wider load would have to wait for that.
+ */
+static void copy_out(char *to, const char *from, size_t size)
 {
-	uint32_t word;
+	const size_t word = sizeof(uint64_t);
 
-	if (!call_has(call, id))
-		return 0;
-	if (call_size(call, id) != sizeof(word))
-		return call->attributes[call_slot(id)]->data;
-	memcpy(&word, &call->attributes[call_slot(id)]->data, sizeof(word));
-	return word;
-}
-
-int call_flags(const struct call *call, uint16_t id, uint32_t known, uint32_t *flags)
-{
-	uint64_t value = call_number(call, id);
-
-	*flags = value;
-	if (call_size(call, id) % sizeof(uint32_t) || value & ~(uint64_t)known)
-		return nic_refuse(EINVAL, "attribute %#x has unknown flags", id);
-	return 0;
+	for (; size >= word && size <= CACHE_LINE; size -= word, to += word, from += word)
+		memcpy(to, from, word);
+	if (size)
+		memcpy(to, from, size);
 }
 
 void call_output(struct call *call, uint16_t id, const void *from, size_t size)
@@ -53,11 +41,10 @@ void call_output(struct call *call, uint16_t id, const void *from, size_t size)
 		call->fault = EFAULT;
 		return;
 	}
-	if (size)
-		memcpy(to, from, size);
+	attribute->flags |= UVERBS_ATTR_F_VALID_OUTPUT;
 	if (size < attribute->len)
 		memset(to + size, 0, attribute->len - size);
-	attribute->flags |= UVERBS_ATTR_F_VALID_OUTPUT;
+	copy_out(to, from, size);
 }
 
 void call_return_fd(struct call *call, uint16_t id, int fd)

@@ -5,10 +5,12 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 
 #include "nic/core/context.h"
+#include "nic/util/log.h"
 
 /* Inputs come first, and handles last. */
 enum attribute_kind {
@@ -138,10 +140,28 @@ const void *call_data(const struct call *call, uint16_t id);
 void call_input(const struct call *call, uint16_t id, void *to, size_t size);
 
 /* An input of 4 or 8 bytes, or a constant; 0 if it is absent. */
-uint64_t call_number(const struct call *call, uint16_t id);
+static inline uint64_t call_number(const struct call *call, uint16_t id)
+{
+	uint32_t word;
+
+	if (!call_has(call, id))
+		return 0;
+	if (call_size(call, id) != sizeof(word))
+		return call->attributes[call_slot(id)]->data;
+	memcpy(&word, &call->attributes[call_slot(id)]->data, sizeof(word));
+	return word;
+}
 
 /* EINVAL if a flag is set that is not `known`. */
-int call_flags(const struct call *call, uint16_t id, uint32_t known, uint32_t *flags);
+static inline int call_flags(const struct call *call, uint16_t id, uint32_t known, uint32_t *flags)
+{
+	uint64_t value = call_number(call, id);
+
+	*flags = value;
+	if (call_size(call, id) % sizeof(uint32_t) || value & ~(uint64_t)known)
+		return nic_refuse(EINVAL, "attribute %#x has unknown flags", id);
+	return 0;
+}
 
 /* Writes what fits and zeroes the rest of the room. A NULL pointer fails the call with EFAULT. */
 void call_output(struct call *call, uint16_t id, const void *from, size_t size);

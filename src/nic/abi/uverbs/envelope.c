@@ -237,8 +237,9 @@ static int run(struct call *call, const struct method *method, struct ib_uverbs_
 	return error;
 }
 
-static int run_concurrently(struct call *call, const struct method *method,
-			    struct ib_uverbs_ioctl_hdr *header)
+/* Flattened, because programs read counters in a tight loop. */
+__attribute__((flatten)) static int run_concurrently(struct call *call, const struct method *method,
+						     struct ib_uverbs_ioctl_hdr *header)
 {
 	struct context *context = call->context;
 	struct seat *seat;

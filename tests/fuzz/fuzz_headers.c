@@ -6,6 +6,7 @@
 #include "nic/control.h"
 #include "nic/engine/classify/parse.h"
 #include "nic/engine/steering/checksum.h"
+#include "nic/engine/steering/inspect.h"
 #include "nic/engine/steering/verify.h"
 #include "nic/engine/work.h"
 
@@ -28,6 +29,16 @@ static void check_segment(void *whole, const struct frame *segment)
 	require(segment->captured <= ((const struct frame *)whole)->captured);
 }
 
+/* An inspection that sees tunnels takes no shortcut, and outside them must find the same. */
+static void check_inspection(const struct frame *frame)
+{
+	struct frame_report quick, thorough;
+
+	inspect_frames(&(struct inspection){ 0 }, frame, 1, &quick);
+	inspect_frames(&(struct inspection){ .sees_tunnels = true }, frame, 1, &thorough);
+	require(thorough.traits & FRAME_TUNNELED || quick.traits == thorough.traits);
+}
+
 static void check_frame(const struct frame *frame, struct flow_key *key)
 {
 	struct frame_layout layout;
@@ -42,6 +53,7 @@ static void check_frame(const struct frame *frame, struct flow_key *key)
 	checksum_l4_is_valid(frame, &key->outer, &layout.outer);
 	checksum_l3_is_valid(frame, &key->inner, &layout.inner);
 	checksum_l4_is_valid(frame, &key->inner, &layout.inner);
+	check_inspection(frame);
 	nic_finish_offloads(frame, SMALLEST_MTU, check_segment, (void *)frame);
 }
 

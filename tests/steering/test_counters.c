@@ -1,7 +1,9 @@
 /* The counters object: points, binding and reading. */
+#include <pthread.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/mlx5-abi.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "lib/verbs/counters.h"
@@ -177,6 +179,47 @@ static int bind_points(uint32_t counters, const struct mlx5_ib_flow_counters_des
 	return bind_by_ioctl(counters, &data, sizeof(data), flow);
 }
 
+/* `order` has a letter for each attribute: handle, buffer, flags, or unknown. */
+static int read_in_order(const char *order, uint32_t counters, uint64_t values[2])
+{
+	const struct uverbs_file file = { port.context->cmd_fd, RDMA_DRIVER_MLX5 };
+	struct command_buffer read;
+
+	command_init(&read, UVERBS_OBJECT_COUNTERS, UVERBS_METHOD_COUNTERS_READ, NULL);
+	for (; *order; order++) {
+		if (*order == 'h')
+			command_object(&read, UVERBS_ATTR_READ_COUNTERS_HANDLE, counters);
+		else if (*order == 'b')
+			command_out(&read, UVERBS_ATTR_READ_COUNTERS_BUFF, values,
+				    2 * sizeof(*values));
+		else
+			command_in_u32(&read, *order == 'f' ? UVERBS_ATTR_READ_COUNTERS_FLAGS : 15,
+				       0);
+	}
+	return command_execute(&file, &read);
+}
+
+static void check_orders_of_attributes(uint32_t counters, uint64_t packets)
+{
+	static const struct {
+		const char *order;
+		int error;
+	} cases[] = {
+		{ "hbf", 0 },	    { "hb", 0 },       { "fbh", 0 },
+		{ "hfb", 0 },	    { "hf", EINVAL },  { "bf", EINVAL },
+		{ "hbff", EINVAL }, { "hhb", EINVAL }, { "hbfu", EPROTONOSUPPORT },
+	};
+
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		uint64_t values[2] = { 0 };
+
+		assert_int_equal(read_in_order(cases[i].order, counters, values), cases[i].error);
+		assert_int_equal(values[1], cases[i].error ? 0 : packets);
+	}
+	assert_int_equal(read_in_order("hbf", counters + 100, NULL), ENOENT);
+	assert_int_equal(read_in_order("hbf", port.qp->handle, NULL), EINVAL);
+}
+
 static void the_abi_checks_points_and_counts(void **state)
 {
 	const struct uverbs_file file = { port.context->cmd_fd, RDMA_DRIVER_MLX5 };
@@ -205,11 +248,43 @@ static void the_abi_checks_points_and_counts(void **state)
 	assert_int_equal(command_read_counters(&file, counters, values, 2, 0, NULL), 0);
 	assert_int_equal(values[0], 5 * UDP_TO_SIZE);
 	assert_int_equal(values[1], 5);
+	check_orders_of_attributes(counters, 5);
 	assert_int_equal(command_destroy_counters(&file, counters), EBUSY);
 	command_init(&destroy, UVERBS_OBJECT_FLOW, UVERBS_METHOD_FLOW_DESTROY, NULL);
 	command_object(&destroy, UVERBS_ATTR_DESTROY_FLOW_HANDLE, flow);
 	assert_int_equal(command_execute(&file, &destroy), 0);
 	assert_int_equal(command_destroy_counters(&file, counters), 0);
+}
+
+static atomic_bool changes_are_over;
+static atomic_uint wrong_reads;
+
+static void *read_through_changes(void *handle)
+{
+	while (!changes_are_over) {
+		uint64_t values[2] = { 1, 1 };
+		int error = read_in_order("hbf", *(uint32_t *)handle, values);
+
+		wrong_reads += error ? error != EINVAL && error != ENOENT : values[0] || values[1];
+	}
+	return NULL;
+}
+
+/* The lowest free handle goes first, so each new object has that of the one before. */
+static void reads_are_safe_beside_binding_and_destruction(void **state)
+{
+	const struct uverbs_file file = { port.context->cmd_fd, RDMA_DRIVER_MLX5 };
+	pthread_t reader;
+	uint32_t handle;
+
+	assert_int_equal(command_create_counters(&file, 0, NULL, &handle), 0);
+	assert_int_equal(command_destroy_counters(&file, handle), 0);
+	assert_int_equal(pthread_create(&reader, NULL, read_through_changes, &handle), 0);
+	for (int i = 0; i < 200; i++)
+		remove_meter(add_meter(port.qp, (struct plan){ 0 }));
+	changes_are_over = true;
+	pthread_join(reader, NULL);
+	assert_int_equal(wrong_reads, 0);
 }
 
 int main(void)
@@ -221,6 +296,7 @@ int main(void)
 		cmocka_unit_test(a_failed_binding_can_be_retried),
 		cmocka_unit_test(high_indexes_need_long_buffers),
 		cmocka_unit_test(only_normal_flows_count),
+		cmocka_unit_test(reads_are_safe_beside_binding_and_destruction),
 		cmocka_unit_test(the_abi_checks_points_and_counts),
 	};
 

@@ -50,6 +50,8 @@ struct method {
 	uint16_t id;
 	const struct attribute *attributes;
 	int (*handler)(struct call *call); /* NULL if retiring the object is all there is to do */
+	/* For a method that is called in tight loops: take_in_order() with its table. Or NULL. */
+	bool (*take_quickly)(struct call *call, struct ib_uverbs_ioctl_hdr *header);
 	size_t needs;
 	bool has_udata;
 	bool before_context; /* may be called before the context is started */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "nic/abi/uverbs/api.h"
+#include "nic/abi/uverbs/attribute.h"
 
 /* More slots than this are summed on the heap. */
 #define USUAL_SLOTS 8
@@ -36,6 +37,11 @@ static const struct attribute read_attributes[] = {
 	{ 0 },
 };
 
+static bool take_read_attributes(struct call *call, struct ib_uverbs_ioctl_hdr *header)
+{
+	return take_in_order(call, read_attributes, ARRAY_SIZE(read_attributes) - 1, header);
+}
+
 static int read_counters(struct call *call)
 {
 	struct counters *counters = call_object(call, UVERBS_ATTR_READ_COUNTERS_HANDLE);
@@ -63,6 +69,7 @@ static const struct method methods[] = {
 		.id = UVERBS_METHOD_COUNTERS_READ,
 		.attributes = read_attributes,
 		.handler = read_counters,
+		.take_quickly = take_read_attributes,
 		.needs = DRIVER_OP(read_counters),
 		.concurrent = true,
 	},

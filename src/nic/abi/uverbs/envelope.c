@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "nic/abi/uverbs/api.h"
+#include "nic/abi/uverbs/attribute.h"
 #include "nic/util/log.h"
 
 #define MAX_COMMAND_SIZE 4096
@@ -23,134 +24,41 @@ static const struct attribute *find_in(const struct attribute *list, uint16_t id
 	return NULL;
 }
 
-/* Libraries tend to give attributes in the order of the table, so `expected` is tried first. */
-static const struct attribute *find_attribute(const struct method *method,
-					      const struct attribute *expected, uint16_t id)
+static const struct attribute *find_attribute(const struct method *method, uint16_t id)
 {
-	const struct attribute *found;
+	const struct attribute *found = find_in(method->attributes, id);
 
-	if (likely(expected->id == id && expected->kind != ATTR_END))
-		return expected;
-	found = find_in(method->attributes, id);
 	return !found && method->has_udata ? find_in(udata_attributes, id) : found;
 }
 
-static bool has_size(const struct attribute *spec, size_t size)
-{
-	size_t least = spec->min_size || spec->size == ATTR_ANY_SIZE ? spec->min_size : spec->size;
-
-	return size >= least && (size <= spec->size || spec->kind == ATTR_IN_EXTENSIBLE);
-}
-
-static bool has_unknown_tail(const struct attribute *spec, const struct ib_uverbs_attr *attribute)
-{
-	struct udata input = { .in = attribute_data(attribute), .in_size = attribute->len };
-
-	return attribute->len > spec->size && (!input.in || !udata_ends_at(&input, spec->size));
-}
-
-static int take_handle(struct call *call, const struct attribute *spec,
-		       struct ib_uverbs_attr *attribute)
-{
-	struct object **object = &call->found[call_slot(spec->id)].object;
-	struct context *context = call->context;
-
-	if (spec->kind == ATTR_NEW_OBJECT) {
-		if (!context->started)
-			return EINVAL;
-		attribute->data = handles_next(&context->handles);
-		return 0;
-	}
-	if (attribute->data_s64 < 0)
-		return EINVAL;
-	if (spec->kind == ATTR_OLD_OBJECT)
-		return object_find_any(context, spec->type, attribute->data, object);
-	return object_find(context, spec->type, attribute->data, object);
-}
-
-static int take_descriptor(struct call *call, const struct attribute *spec, int64_t fd)
-{
-	if (fd != (int)fd)
-		return EINVAL;
-	return event_file_find(fd, spec->type, &call->found[call_slot(spec->id)].queue);
-}
-
-/* Every input will be read, so a NULL one can be reported before the handler has begun. */
-static int take_input(struct call *call, const struct attribute *spec,
-		      const struct ib_uverbs_attr *attribute)
-{
-	if (!attribute_data(attribute))
-		call->fault = EFAULT;
-	return has_size(spec, attribute->len) ? 0 : EINVAL;
-}
-
-static int take_attribute(struct call *call, const struct attribute *spec,
-			  struct ib_uverbs_attr *attribute)
-{
-	unsigned int slot = call_slot(spec->id);
-	size_t size = attribute->len;
-
-	if (call->present & UINT32_C(1) << slot)
-		return EINVAL;
-	call->present |= UINT32_C(1) << slot;
-	call->attributes[slot] = attribute;
-
-	if (unlikely(spec->kind == ATTR_IN_EXTENSIBLE) && has_unknown_tail(spec, attribute))
-		return EOPNOTSUPP;
-	if (attribute->attr_data.reserved)
-		return EINVAL;
-	switch (spec->kind) {
-	case ATTR_IN:
-	case ATTR_IN_EXTENSIBLE:
-		return take_input(call, spec, attribute);
-	case ATTR_CONSTANT:
-		return size == sizeof(uint64_t) ? 0 : EINVAL;
-	case ATTR_FLAGS:
-		return size >= sizeof(uint32_t) && size <= sizeof(uint64_t) ? 0 : EINVAL;
-	case ATTR_OUT:
-		return has_size(spec, size) ? 0 : EINVAL;
-	case ATTR_FD:
-		return size ? EINVAL : take_descriptor(call, spec, attribute->data_s64);
-	case ATTR_NEW_FD:
-		return size ? EINVAL : 0;
-	default:
-		return size ? EINVAL : take_handle(call, spec, attribute);
-	}
-}
-
-static int take_attributes(struct call *call, const struct method *method,
-			   struct ib_uverbs_ioctl_hdr *header)
-{
-	struct ib_uverbs_attr *attribute = header->attrs, *end = attribute + header->num_attrs;
-	const struct attribute *expected = method->attributes;
-
-	for (; attribute < end; attribute++) {
-		const struct attribute *spec = find_attribute(method, expected, attribute->attr_id);
-		int error = 0;
-
-		if (likely(spec)) {
-			error = take_attribute(call, spec, attribute);
-			expected = spec + 1;
-		} else if (attribute->flags & UVERBS_ATTR_F_MANDATORY) {
-			error = EPROTONOSUPPORT;
-		}
-		if (unlikely(error))
-			return nic_refuse(error, "object %#x, method %#x: attribute %#x: error %d",
-					  header->object_id, header->method_id, attribute->attr_id,
-					  error);
-	}
-	return 0;
-}
-
-static int check_whole(const struct call *call, const struct method *method)
+static int check_required(const struct call *call, const struct method *method)
 {
 	for (const struct attribute *spec = method->attributes; spec->kind != ATTR_END; spec++) {
 		if (spec->required && !call_has(call, spec->id))
 			return nic_refuse(EINVAL, "attribute %#x is missing", spec->id);
 	}
-	if (!call->context->started && !method->before_context)
-		return nic_refuse(EINVAL, "this descriptor has no context yet");
-	return call->fault;
+	return 0;
+}
+
+static NOINLINE int take_attributes(struct call *call, const struct method *method,
+				    struct ib_uverbs_ioctl_hdr *header)
+{
+	call->present = 0;
+	for (size_t i = 0; i < header->num_attrs; i++) {
+		struct ib_uverbs_attr *attribute = &header->attrs[i];
+		const struct attribute *spec = find_attribute(method, attribute->attr_id);
+		int error = 0;
+
+		if (spec)
+			error = take_attribute(call, spec, attribute);
+		else if (attribute->flags & UVERBS_ATTR_F_MANDATORY)
+			error = EPROTONOSUPPORT;
+		if (error)
+			return nic_refuse(error, "object %#x, method %#x: attribute %#x: error %d",
+					  header->object_id, header->method_id, attribute->attr_id,
+					  error);
+	}
+	return check_required(call, method);
 }
 
 int envelope_udata(struct call *call, uint16_t in, uint16_t out, struct udata *udata)
@@ -192,9 +100,14 @@ static int run_handler(struct call *call, const struct method *method)
 static int prepare(struct call *call, const struct method *method,
 		   struct ib_uverbs_ioctl_hdr *header)
 {
-	int error = take_attributes(call, method, header);
+	bool taken = method->take_quickly && method->take_quickly(call, header);
+	int error = taken ? 0 : take_attributes(call, method, header);
 
-	return error ? error : check_whole(call, method);
+	if (error)
+		return error;
+	if (!call->context->started && !method->before_context)
+		return nic_refuse(EINVAL, "this descriptor has no context yet");
+	return call->fault;
 }
 
 /* This works on an inherited context too, and on one whose device has gone. */

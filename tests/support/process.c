@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +12,15 @@
 #include "support/unit.h"
 
 #define CHILD_SECONDS 60
+
+/* A NIC that is built for TSan cannot be loaded into the program that names a report's frames. */
+__attribute__((constructor)) static void spare_the_symbolizer(void)
+{
+	const char *sanitizer = getenv("RTALLY_SANITIZER");
+
+	if (sanitizer && strcmp(sanitizer, "thread") == 0)
+		unsetenv("LD_PRELOAD");
+}
 
 pid_t start_child(void (*body)(void *argument), void *argument)
 {

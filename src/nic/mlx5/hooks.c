@@ -30,10 +30,26 @@ static struct mlx5_completion_queue **find_cq(const struct ibv_cq *verbs)
 	return link;
 }
 
+extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+
+/*
+ * Queues order a program's use of its buffers with the engine's, but ThreadSanitizer does not see
+ * libmlx5 read and write them. It does see a lock.
+ */
+static void show_order_to_tsan(void)
+{
+	if (unlikely(__tsan_init)) {
+		engine_lock();
+		engine_unlock();
+	}
+}
+
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	int error = stock.post_send(qp, wr, bad_wr);
+	int error;
 
+	show_order_to_tsan();
+	error = stock.post_send(qp, wr, bad_wr);
 	engine_qp_posted_send(qp->qp_num);
 	return error;
 }
@@ -48,8 +64,10 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	int error = stock.post_recv(qp, wr, bad_wr);
+	int error;
 
+	show_order_to_tsan();
+	error = stock.post_recv(qp, wr, bad_wr);
 	engine_qp_posted_receive(qp->qp_num);
 	return error;
 }
@@ -58,7 +76,10 @@ static int poll_cq(struct ibv_cq *cq, int wanted, struct ibv_wc *wc)
 {
 	int found = stock.poll_cq(cq, wanted, wc);
 
-	return found == 0 && engine_poll() ? stock.poll_cq(cq, wanted, wc) : found;
+	if (found == 0 && engine_poll())
+		found = stock.poll_cq(cq, wanted, wc);
+	show_order_to_tsan();
+	return found;
 }
 
 static int req_notify_cq(struct ibv_cq *verbs, int solicited_only)
@@ -80,7 +101,10 @@ static int start_poll(start_poll_function *stock_function, struct ibv_cq_ex *cq,
 {
 	int error = stock_function(cq, attr);
 
-	return error == ENOENT && engine_poll() ? stock_function(cq, attr) : error;
+	if (error == ENOENT && engine_poll())
+		error = stock_function(cq, attr);
+	show_order_to_tsan();
+	return error;
 }
 
 static int start_poll_0(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
@@ -105,8 +129,10 @@ static int start_poll_3(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 
 static int wr_complete(struct ibv_qp_ex *qp)
 {
-	int error = stock_wr_complete(qp);
+	int error;
 
+	show_order_to_tsan();
+	error = stock_wr_complete(qp);
 	engine_qp_posted_send(qp->qp_base.qp_num);
 	return error;
 }

@@ -123,8 +123,9 @@ int main(int argc, char **argv)
 					     IBV_ACCESS_ON_DEMAND | IBV_ACCESS_LOCAL_WRITE |
 						     IBV_ACCESS_REMOTE_WRITE);
 	struct ibv_sge some = { (uintptr_t)mr->addr, SOME_PAGES * page, mr->lkey };
+	struct ibv_qp *qp = qp_connected_to_itself(pd);
 
-	copy_by_rdma(qp_connected_to_itself(pd), mr, source);
+	copy_by_rdma(qp, mr, source);
 	show("an RDMA write to", PAGES, command);
 
 	if (madvise(mr->addr, some.length, MADV_DONTNEED))
@@ -135,5 +136,5 @@ int main(int argc, char **argv)
 			  1))
 		err(1, "ibv_advise_mr");
 	show("prefetching", SOME_PAGES, command);
-	return 0;
+	return ibv_destroy_qp(qp) || ibv_dereg_mr(mr) || ibv_dereg_mr(source);
 }

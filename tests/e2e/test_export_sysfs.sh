@@ -62,7 +62,8 @@ before=$(peak_kib)
 for _ in 1 2 3; do
 	crowd
 done
-(($(peak_kib) < before + 4096)) || fail "the exporter grew from $before to $(peak_kib) KiB"
+! memory_is_measurable || (($(peak_kib) < before + 4096)) ||
+	fail "the exporter grew from $before to $(peak_kib) KiB"
 
 expect_status 1 rtally export --sysfs sys --listen "127.0.0.1:$exporter_port"
 expect_match "a port in use" 'Address already in use' "$err"

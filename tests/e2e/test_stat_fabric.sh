@@ -111,5 +111,6 @@ resident_kib_after() {
 }
 before=$(resident_kib_after 1)
 after=$(resident_kib_after 5)
-((after < before + 8192)) || fail "large scrapes grew the exporter from $before to $after KiB"
+! memory_is_measurable || ((after < before + 8192)) ||
+	fail "large scrapes grew the exporter from $before to $after KiB"
 expect_equal "100,000 regions" 100002 "$(rtally stat mr --json | tr , '\n' | grep -c '^"mr":')"

@@ -6,8 +6,7 @@ needs_mounts=1
 # shellcheck source=tests/support/sandbox.sh
 source "$(dirname "${BASH_SOURCE[0]}")/sandbox.sh"
 
-# A sanitizer reserves terabytes of address space, and is several times slower.
-if [[ -z ${RTALLY_SANITIZER:-} ]]; then
+if memory_is_measurable; then
 	ulimit -v $((2 << 20)) -t 20
 fi
 

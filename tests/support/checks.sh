@@ -23,7 +23,7 @@ expect_status() {
 	local expected=$1 status=0 errors
 	shift
 	errors=$(mktemp)
-	out=$(timeout --kill-after 5 60 "$@" 2>"$errors") || status=$?
+	out=$(timeout --kill-after 5 "${patience:-60}" "$@" 2>"$errors") || status=$?
 	err=$(<"$errors")
 	rm "$errors"
 	((status == expected)) || fail "$*: status $status, not $expected: $out $err"
@@ -42,6 +42,11 @@ wait_until() {
 # unfolded TEXT: newer versions of rdma(8) give each of a driver's attributes an indented line.
 unfolded() {
 	echo "${1//$'\n'    /}"
+}
+
+# A sanitizer keeps freed memory, and reserves terabytes of address space.
+memory_is_measurable() {
+	[[ -z ${RTALLY_SANITIZER:-} ]]
 }
 
 is_listening() {

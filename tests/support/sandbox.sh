@@ -40,10 +40,10 @@ if [[ -z ${RTALLY_SANDBOX:-} ]]; then
 	[[ -z ${needs_mounts:-} ]] || isolate+=(--mount)
 	if [[ -n ${RTALLY_SANITIZER:-} ]]; then
 		# Stock programs, and the tests, leave memory behind. The fuzzers look for the NIC's leaks.
-		export ASAN_OPTIONS=detect_leaks=0
+		export ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0
 		# TSan would install its handlers through the NIC's instrumented sigaction(), too early.
 		export TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0
-		: "${patience:=500}"
+		export patience=${patience:-500}
 	fi
 	PATH=$sandbox/build:$PATH:/usr/sbin:/sbin
 	if "${isolate[@]}" true 2>/dev/null; then

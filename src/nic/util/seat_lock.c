@@ -11,7 +11,9 @@ THREAD_LOCAL unsigned int usual_seat;
 /* Unlike nanosleep(), this is no cancellation point. */
 static void nap(void)
 {
-	futex_wait(&(_Atomic uint32_t){ 0 }, 0, NAP);
+	_Atomic uint32_t unchanging = 0;
+
+	futex_wait(&unchanging, 0, NAP);
 }
 
 static struct seat *sit_anywhere(struct seat_lock *lock)

@@ -133,14 +133,19 @@ static void file_mappings_are_followed(void **state)
 	fclose(file);
 }
 
+/* glibc's own, which a sanitizer does not replace. */
+void *__libc_memalign(size_t alignment, size_t size);
+void __libc_free(void *memory);
+int __libc_mallopt(int parameter, int value);
+
 static void free_is_seen_through_userfaultfd(void **state)
 {
 	char *memory;
 
-	mallopt(M_MMAP_THRESHOLD, SIZE / 2);
-	memory = aligned_alloc(PAGE, 16 * SIZE);
+	__libc_mallopt(M_MMAP_THRESHOLD, SIZE / 2);
+	memory = __libc_memalign(PAGE, 16 * SIZE);
 	must_register(memset(memory, 1, 16 * SIZE), 16 * SIZE, ON_DEMAND);
-	free(memory);
+	__libc_free(memory);
 	expect_counts(0, uses_userfaultfd() ? 16 * PAGES : 0, 0);
 }
 

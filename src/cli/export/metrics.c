@@ -210,6 +210,8 @@ char *metrics_finish(struct metrics *metrics, size_t *size)
 		free(family->lines.bytes);
 		free(family);
 	}
+	if (text)
+		*end = '\0';
 	free(metrics->labels.bytes);
 	*metrics = (struct metrics){ 0 };
 	return text;

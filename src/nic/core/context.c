@@ -44,9 +44,8 @@ static void after_fork_in_child(void)
 	struct list *node;
 
 	core_generation++;
-	/* Its readers were other threads, which the child does not have. */
 	list_for_each(node, &contexts)
-		container_of(node, struct context, node)->handles.readers = (struct seat_lock){ 0 };
+		seat_lock_reset(&container_of(node, struct context, node)->handles.readers);
 	events_after_fork(true);
 	core_unlock();
 }

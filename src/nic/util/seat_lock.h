@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "nic/util/macros.h"
 
@@ -52,6 +53,12 @@ static inline struct seat *seat_take(struct seat_lock *lock)
 		seat_leave(lock, seat);
 	}
 	return seat_take_another(lock);
+}
+
+/* For a forked child, in which the readers do not exist. */
+static inline void seat_lock_reset(struct seat_lock *lock)
+{
+	memset(lock, 0, sizeof(*lock));
 }
 
 /* For one writer at a time, who is to be brief. */

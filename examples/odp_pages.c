@@ -124,6 +124,8 @@ int main(int argc, char **argv)
 						     IBV_ACCESS_REMOTE_WRITE);
 	struct ibv_sge some = { (uintptr_t)mr->addr, SOME_PAGES * page, mr->lkey };
 	struct ibv_qp *qp = qp_connected_to_itself(pd);
+	struct ibv_context *context = pd->context;
+	struct ibv_cq *cq = qp->send_cq;
 
 	copy_by_rdma(qp, mr, source);
 	show("an RDMA write to", PAGES, command);
@@ -136,5 +138,6 @@ int main(int argc, char **argv)
 			  1))
 		err(1, "ibv_advise_mr");
 	show("prefetching", SOME_PAGES, command);
-	return ibv_destroy_qp(qp) || ibv_dereg_mr(mr) || ibv_dereg_mr(source);
+	return ibv_destroy_qp(qp) || ibv_destroy_cq(cq) || ibv_dereg_mr(mr) ||
+	       ibv_dereg_mr(source) || ibv_dealloc_pd(pd) || ibv_close_device(context);
 }

@@ -134,7 +134,7 @@ static void file_mappings_are_followed(void **state)
 }
 
 /* glibc's own, which a sanitizer does not replace. */
-void *__libc_memalign(size_t alignment, size_t size);
+void *__libc_valloc(size_t size);
 void __libc_free(void *memory);
 int __libc_mallopt(int parameter, int value);
 
@@ -143,7 +143,7 @@ static void free_is_seen_through_userfaultfd(void **state)
 	char *memory;
 
 	__libc_mallopt(M_MMAP_THRESHOLD, SIZE / 2);
-	memory = __libc_memalign(PAGE, 16 * SIZE);
+	memory = __libc_valloc(16 * SIZE);
 	must_register(memset(memory, 1, 16 * SIZE), 16 * SIZE, ON_DEMAND);
 	__libc_free(memory);
 	expect_counts(0, uses_userfaultfd() ? 16 * PAGES : 0, 0);

@@ -75,12 +75,13 @@ static bool get_unless_released(struct file *file)
 
 struct file *descriptor_get(int fd)
 {
-	struct file *file;
+	fd_map_slot *slot = fd_map_slot_of(&files, fd);
+	struct file *file = NULL;
 
-	while ((file = fd_map_find(&files, fd))) {
+	while (slot && (file = *slot)) {
 		if (!get_unless_released(file))
 			continue;
-		if (likely(fd_map_find(&files, fd) == file))
+		if (likely(*slot == file))
 			break;
 		file_put(file);
 	}

@@ -15,20 +15,19 @@ void call_input(const struct call *call, uint16_t id, void *to, size_t size)
 	udata_read(&input, to, size);
 }
 
-/* A short output has just been stored word by word, and a wider load would have to wait for that.
- */
-static void copy_out(char *to, const char *from, size_t size)
+/* Writes what fits, and zeroes the rest of the room. */
+static NOINLINE void fill_room(char *to, size_t room, const void *from, size_t size)
 {
-	const size_t word = sizeof(uint64_t);
-
-	for (; size >= word && size <= CACHE_LINE; size -= word, to += word, from += word)
-		memcpy(to, from, word);
+	size = MIN(size, room);
 	if (size)
 		memcpy(to, from, size);
+	if (size < room)
+		memset(to + size, 0, room - size);
 }
 
 void call_output(struct call *call, uint16_t id, const void *from, size_t size)
 {
+	const size_t word = sizeof(uint64_t);
 	struct ib_uverbs_attr *attribute;
 	char *to;
 
@@ -36,15 +35,19 @@ void call_output(struct call *call, uint16_t id, const void *from, size_t size)
 		return;
 	attribute = call->attributes[call_slot(id)];
 	to = u64_to_pointer(attribute->data);
-	size = MIN(size, attribute->len);
 	if (!to && attribute->len) {
 		call->fault = EFAULT;
 		return;
 	}
 	attribute->flags |= UVERBS_ATTR_F_VALID_OUTPUT;
-	if (size < attribute->len)
-		memset(to + size, 0, attribute->len - size);
-	copy_out(to, from, size);
+	if (size != attribute->len || size % word || size > CACHE_LINE) {
+		fill_room(to, attribute->len, from, size);
+		return;
+	}
+	/* Counts have just been stored word by word, and a wider load would have to wait for that.
+	 */
+	for (size_t done = 0; done < size; done += word)
+		memcpy(to + done, (const char *)from + done, word);
 }
 
 void call_return_fd(struct call *call, uint16_t id, int fd)

@@ -202,6 +202,27 @@ static void a_burst_may_overrun_the_completion_queue(void **state)
 	finish();
 }
 
+/* More queues, and more copies, than are gathered at a time. */
+static void many_queues_each_get_a_burst_in_order(void **state)
+{
+	struct endpoint others[20];
+
+	prepare();
+	for (size_t i = 0; i < 20; i++) {
+		raw_start(&others[i], 0, BURST);
+		add_flow(others[i].qp, (struct plan){ 0 });
+	}
+	post_all();
+	expect_frames(BURST);
+	for (size_t i = 0; i < 20; i++) {
+		for (unsigned int frame = 0; frame < BURST; frame++)
+			expect_frame(&others[i], udp_to(frame));
+		expect_no_frame(&others[i]);
+		assert_int_equal(ibv_close_device(others[i].context), 0);
+	}
+	finish();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -211,6 +232,7 @@ int main(void)
 		cmocka_unit_test(all_kinds_of_request_mix_in_a_burst),
 		cmocka_unit_test(a_burst_may_outrun_the_buffers),
 		cmocka_unit_test(a_burst_may_overrun_the_completion_queue),
+		cmocka_unit_test(many_queues_each_get_a_burst_in_order),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, leave_fabric);

@@ -32,6 +32,8 @@ struct send_queue_ops {
 	unsigned int (*read_plain)(const struct send_queue *queue, uint16_t position,
 				   unsigned int most, struct segment *segments,
 				   unsigned int *flags);
+	/* Starts fetching what is posted at these positions. */
+	void (*prefetch)(const struct send_queue *queue, uint16_t position, unsigned int count);
 };
 
 struct send_queue {
@@ -122,6 +124,8 @@ struct completion_queue_ops {
 	/* The same, and the entries after it, for completion_queue_push_frames(). */
 	void (*write_frames)(struct completion_queue *cq, const struct completion *first,
 			     const struct frame_report *const *frames, unsigned int count);
+	/* Starts taking the next entries from the core that polls them. */
+	void (*prefetch)(const struct completion_queue *cq, unsigned int count);
 	enum cq_arming (*arming)(const struct completion_queue *cq);
 	void (*disarm)(struct completion_queue *cq);
 };

@@ -229,6 +229,14 @@ static void write_frames(struct completion_queue *engine, const struct completio
 	}
 }
 
+static void prefetch(const struct completion_queue *engine, unsigned int count)
+{
+	const struct mlx5_completion_queue cq = *cq_of(engine);
+
+	for (unsigned int i = 0; i < count; i++)
+		prefetch_for_writing(entry_after(&cq, i));
+}
+
 static void use_buffer(struct mlx5_completion_queue *cq, const struct mlx5_queue_memory *memory)
 {
 	cq->buffer = u64_to_pointer(memory->buffer);
@@ -244,6 +252,7 @@ void mlx5_completion_queue_init(struct mlx5_completion_queue *cq,
 		.consumed = consumed,
 		.write = write_entry,
 		.write_frames = write_frames,
+		.prefetch = prefetch,
 		.arming = arming,
 		.disarm = disarm,
 	};

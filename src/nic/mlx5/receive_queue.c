@@ -4,6 +4,9 @@
 #include "nic/mlx5/queues.h"
 #include "nic/util/macros.h"
 
+/* Of the shortest kind. */
+#define ENTRIES_PER_LINE (CACHE_LINE / sizeof(struct mlx5_wqe_data_seg))
+
 static struct mlx5_receive_queue *queue_of(const struct receive_queue *engine)
 {
 	return container_of(engine, struct mlx5_receive_queue, engine);
@@ -57,6 +60,9 @@ static void peek(const struct receive_queue *engine, struct segment *segments, u
 
 	for (unsigned int i = 0; i < count; i++)
 		segments[i] = segment_of(entry_at(&queue, queue.engine.taken + i));
+	/* The next burst is likely to be as long. */
+	for (unsigned int i = count; i < MIN(queue.engine.spare, 2 * count); i += ENTRIES_PER_LINE)
+		__builtin_prefetch(entry_at(&queue, queue.engine.taken + i));
 }
 
 void mlx5_receive_queue_init(struct mlx5_receive_queue *queue,

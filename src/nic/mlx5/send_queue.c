@@ -296,6 +296,15 @@ static unsigned int read_plain(const struct send_queue *engine, uint16_t positio
 	return count;
 }
 
+static void prefetch(const struct send_queue *engine, uint16_t position, unsigned int count)
+{
+	const struct mlx5_send_queue *queue = container_of(engine, struct mlx5_send_queue, engine);
+
+	for (unsigned int i = 0; i < count; i++)
+		__builtin_prefetch(queue->buffer +
+				   ((position + i) * MLX5_SEND_WQE_BB & (queue->size - 1)));
+}
+
 void mlx5_send_queue_init(struct mlx5_send_queue *queue, const struct mlx5_queue_memory *memory,
 			  enum ibv_qp_type qp_type)
 {
@@ -303,6 +312,7 @@ void mlx5_send_queue_init(struct mlx5_send_queue *queue, const struct mlx5_queue
 		.end = end,
 		.read = read_request,
 		.read_plain = read_plain,
+		.prefetch = prefetch,
 	};
 
 	queue->engine.ops = &ops;

@@ -123,7 +123,9 @@ static unsigned int put_ordinary(const struct queues *queues,
 	struct completion first = { .user_index = queues->rq->user_index };
 	uint64_t bytes = 0;
 
-	count = fill_first_segments(queues, frames, completion_queue_room(queues->cq, count));
+	count = completion_queue_room(queues->cq, count);
+	queues->cq->ops->prefetch(queues->cq, count);
+	count = fill_first_segments(queues, frames, count);
 	if (!count)
 		return 0;
 	for (unsigned int i = 0; i < count; i++)

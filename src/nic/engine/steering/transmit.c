@@ -117,6 +117,15 @@ static enum ibv_wc_status take_any_request(const struct engine_qp *qp)
 	return IBV_WC_SUCCESS;
 }
 
+/* The program's core has just written them, and it may be far from this one. */
+static void prefetch_next_batch(const struct send_queue *sq, uint16_t end)
+{
+	uint16_t posted = end - batch.next;
+
+	if (posted > KEY_BATCH)
+		sq->ops->prefetch(sq, batch.next + KEY_BATCH, MIN(posted - KEY_BATCH, KEY_BATCH));
+}
+
 /* A failure is that of the request at batch.next. */
 static enum ibv_wc_status fill_batch(const struct engine_qp *qp, uint16_t end)
 {
@@ -124,6 +133,7 @@ static enum ibv_wc_status fill_batch(const struct engine_qp *qp, uint16_t end)
 
 	batch.count = batch.length = batch.used = batch.requests = batch.signaled_count = 0;
 	batch.next = qp->requester.next.position;
+	prefetch_next_batch(qp->sq, end);
 	while (status == IBV_WC_SUCCESS && batch.next != end && batch.requests < KEY_BATCH &&
 	       batch.used < BATCH_BYTES) {
 		if (!take_plain_requests(qp, end))

@@ -1,6 +1,8 @@
 /* What travels over a link: one record for a run of packets, a response or a frame. */
 #pragma once
 
+#include <string.h>
+
 #include "nic/fabric/ring.h"
 
 enum message_type {
@@ -56,6 +58,15 @@ struct message {
 	};
 	uint8_t payload[];
 };
+
+/*
+ * Copies all but the ring's own word, which would publish it. A header is put together elsewhere
+ * and never read back: its reader is polling that cache line, and takes it away at every chance.
+ */
+static inline void message_set_header(struct message *message, const struct message *header)
+{
+	memcpy(&message->type, &header->type, sizeof(*header) - offsetof(struct message, type));
+}
 
 static inline uint32_t message_payload_size(const struct message *message)
 {

@@ -59,8 +59,7 @@ void wire_send(struct wire *wire, uint32_t payload_size, bool urgent)
 static void copy_message(struct message *to, const struct message *header, const void *payload,
 			 uint32_t payload_size)
 {
-	/* All but the ring's own word, which would publish it. */
-	memcpy(&to->type, &header->type, sizeof(*header) - offsetof(struct message, type));
+	message_set_header(to, header);
 	memcpy(to->payload, payload, payload_size);
 }
 

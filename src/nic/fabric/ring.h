@@ -73,6 +73,8 @@ static inline void ring_publish(struct ring_cursor *writer, uint32_t size, uint3
 	atomic_store_explicit(&ring_record_at(writer, writer->position)->size, 0,
 			      memory_order_relaxed);
 	atomic_store_explicit(&record->size, size, memory_order_release);
+	/* The next short record will then not have to wait for the line that ends the queue. */
+	prefetch_for_writing(ring_record_at(writer, writer->position + CACHE_LINE));
 }
 
 /* Room for a record of `size` bytes, or NULL. Nothing is sent until ring_commit(). */

@@ -112,8 +112,8 @@ static bool write_payload(const struct engine_qp *qp, const struct work_request 
 	const struct accessor who = qp_accessor(qp);
 
 	if (!work_awaits_data(work))
-		return buffers_gather(&who, &work->buffers, message->offset, message->payload,
-				      size);
+		return buffers_gather(&who, &work->buffers, qp->requester.next.offset,
+				      message->payload, size);
 	memcpy(message->payload, &work->atomic, size);
 	return true;
 }
@@ -175,7 +175,7 @@ static ALWAYS_INLINE enum step send_part(struct engine_qp *qp, const struct work
 {
 	uint32_t shortages = wires_shortages();
 	struct wire *wire = find_wire(qp);
-	struct message *message;
+	struct message header = { 0 }, *message;
 	uint32_t part, size;
 
 	if (unlikely(!wire))
@@ -191,12 +191,13 @@ static ALWAYS_INLINE enum step send_part(struct engine_qp *qp, const struct work
 		qp_wait_in_line(qp, wire);
 		return STEP_WAIT;
 	}
-	write_header(qp, work, message);
+	write_header(qp, work, &header);
 	if (unlikely(!write_payload(qp, work, message, size)))
 		return complete_locally(qp, work, IBV_WC_LOC_PROT_ERR);
+	message_set_header(message, &header);
 	if (late && !fault_hold_request(qp, message, size))
 		return STEP_WAIT;
-	packets_count_sent(qp, message, size);
+	packets_count_sent(qp, &header, size);
 	if (!late)
 		wire_send(wire, size, work->opcode != WORK_SEND && !(work->flags & WORK_IMMEDIATE));
 	advance(qp, work, part);

@@ -46,28 +46,25 @@ static uint32_t apply_faults(const struct exchange *exchange, uint32_t size)
 static void answer(const struct exchange *exchange, enum message_type type, uint32_t psn)
 {
 	const struct message *request = exchange->request;
-	struct message *message = exchange->answer;
 	uint32_t size = type == MESSAGE_DATA ? exchange->size : 0;
+	const struct message header = {
+		.type = type,
+		.mtu = request->mtu,
+		.attempt = request->attempt,
+		.destination_qp = request->source_qp,
+		.psn = psn,
+		.offset = request->offset,
+		.total = request->total,
+		.immediate = type == MESSAGE_NAK_NOT_READY ? exchange->qp->attr.min_rnr_timer : 0,
+	};
 
-	if (!message)
+	if (!exchange->answer)
 		return;
-	message->type = type;
-	message->transport = 0;
-	message->mtu = request->mtu;
-	message->attempt = request->attempt;
-	message->destination_qp = request->source_qp;
-	message->psn = psn;
-	message->offset = request->offset;
-	message->total = request->total;
-	message->address = 0;
-	message->key = 0;
-	if (type == MESSAGE_NAK_NOT_READY)
-		message->immediate = exchange->qp->attr.min_rnr_timer;
-	if (type != MESSAGE_SILENCE) {
-		packets_count_sent(exchange->qp, message, size);
-		if (unlikely(exchange->qp->faults))
-			size = apply_faults(exchange, size);
-	}
+	if (type != MESSAGE_SILENCE)
+		packets_count_sent(exchange->qp, &header, size);
+	message_set_header(exchange->answer, &header);
+	if (type != MESSAGE_SILENCE && unlikely(exchange->qp->faults))
+		size = apply_faults(exchange, size);
 	wire_send(exchange->wire, size, false);
 }
 

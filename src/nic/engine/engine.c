@@ -2,6 +2,7 @@
 #include "nic/engine/engine.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "nic/engine/fault/fault.h"
 #include "nic/engine/progress.h"
@@ -12,10 +13,13 @@
 #define SPINS_FOR_LOCK 200
 /* A few microseconds: longer than a round trip to a peer that has a core of its own. */
 #define IDLE_POLLS_BEFORE_YIELD 128
+/* While other threads want the core, the peer may be one of them. */
+#define IDLE_POLLS_ON_SHARED_CORE 2
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic unsigned int contenders;
 static THREAD_LOCAL unsigned int idle_polls;
+static THREAD_LOCAL bool core_is_shared;
 
 static bool turn_needed;
 static bool program_polled;
@@ -100,12 +104,26 @@ static bool lend_a_hand(void)
 	return worked;
 }
 
+/* Says whether this thread has lost its core since the last call. */
+static bool yield_to_another_thread(void)
+{
+	static THREAD_LOCAL long switches;
+	long before = switches;
+	struct rusage usage;
+
+	sched_yield();
+	if (getrusage(RUSAGE_THREAD, &usage) == 0)
+		switches = usage.ru_nivcsw;
+	return switches != before;
+}
+
 bool engine_poll(void)
 {
 	if (!lend_a_hand()) {
-		if (++idle_polls < IDLE_POLLS_BEFORE_YIELD)
+		if (++idle_polls <
+		    (core_is_shared ? IDLE_POLLS_ON_SHARED_CORE : IDLE_POLLS_BEFORE_YIELD))
 			return false;
-		sched_yield();
+		core_is_shared = yield_to_another_thread();
 		/* Others have run since, so that "no completion" would be stale news. */
 		lend_a_hand();
 	}

@@ -12,7 +12,8 @@ trap 'rm -rf "$work"' EXIT
 (cd "$1" && cp -a --parents rtally lib tests/{stats_workload,kernel_bad_{ioctls,netlink}} "$work")
 cp "$root"/tests/{kernel/guest.sh,support/{checks,statistics}.sh} "$work"
 cd "$work"
-REAL_KERNEL_MEMORY=1024 "$root/scripts/real-kernel" bash guest.sh >gathered
+# One CPU: under QEMU, a second can crash on code that the kernel is patching.
+REAL_KERNEL_CPUS=1 REAL_KERNEL_MEMORY=1024 "$root/scripts/real-kernel" bash guest.sh >gathered
 
 from() {
 	sed -n "s/^$1 //p" gathered

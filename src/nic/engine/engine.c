@@ -20,6 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic unsigned int contenders;
 static THREAD_LOCAL unsigned int idle_polls;
 static THREAD_LOCAL bool core_is_shared;
+static bool poller_shares_core;
 
 static bool turn_needed;
 static bool program_polled;
@@ -99,6 +100,7 @@ static bool lend_a_hand(void)
 	if (pthread_mutex_trylock(&lock))
 		return false;
 	program_polled = true;
+	poller_shares_core = core_is_shared;
 	worked = member_self && quick_turn();
 	engine_unlock();
 	return worked;
@@ -137,6 +139,11 @@ bool engine_program_is_polling(void)
 
 	program_polled = false;
 	return polled && !awaited_queues;
+}
+
+bool engine_poller_shares_core(void)
+{
+	return poller_shares_core;
 }
 
 void engine_await(bool more)

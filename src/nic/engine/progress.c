@@ -15,6 +15,8 @@
 #include "nic/util/thread.h"
 
 #define LONGEST_DOZE MILLISECOND
+/* With many pollers to a core, their threads' wake-ups would take more of it than they do. */
+#define LONGEST_CROWDED_DOZE (16 * MILLISECOND)
 #define SHORTEST_POLL_INTERVAL (20 * MICROSECOND)
 #define LONGEST_POLL_INTERVAL (10 * MILLISECOND)
 /* Polling slows to its longest interval after a second of quiet. */
@@ -64,7 +66,8 @@ static void ask_for_prompt_wakeups(void)
 static uint64_t longest_rest(struct pace *pace, uint64_t now, bool dozing)
 {
 	uint64_t deadline = timers_next_deadline();
-	uint64_t rest = dozing ? LONGEST_DOZE : wires_exist() ? PEER_CHECK_INTERVAL : FOREVER;
+	uint64_t doze = engine_poller_shares_core() ? LONGEST_CROWDED_DOZE : LONGEST_DOZE;
+	uint64_t rest = dozing ? doze : wires_exist() ? PEER_CHECK_INTERVAL : FOREVER;
 	bool has_doorbells = qps_have_unannounced();
 
 	if (has_doorbells && !pace->had_doorbells)

@@ -14,4 +14,7 @@ void engine_lock_last(void);
 /* Whether the program has polled since the last call, and has no reason to block instead. */
 bool engine_program_is_polling(void);
 
+/* Whether the thread that polled last had to give its core to others. */
+bool engine_poller_shares_core(void);
+
 void progress_forget(void);

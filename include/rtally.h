@@ -176,6 +176,9 @@ void rtally_reader_destroy(struct rtally_reader *reader);
 int rtally_reader_include(struct rtally_reader *reader, const char *pattern);
 int rtally_reader_exclude(struct rtally_reader *reader, const char *pattern);
 
+/* Lets that many counter files stay open between snapshots, which makes them quicker. Default 0. */
+int rtally_reader_keep_open(struct rtally_reader *reader, unsigned int files);
+
 /*
  * Reads the devices and the records of `kinds`, a mask of enum rtally_kind. What goes wrong on the
  * way becomes a problem of the snapshot. Fails with ENOMEM, or EINVAL for an unknown kind.

@@ -288,6 +288,49 @@ static void test_wraps_and_resets(void **state)
 	}
 }
 
+static uint64_t value_now(const char *name)
+{
+	uint64_t value = UINT64_MAX;
+
+	take();
+	rtally_record_find_counter(port(0), name, &value);
+	return value;
+}
+
+static int open_descriptors(void)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < 256; fd++)
+		count += fcntl(fd, F_GETFD) != -1;
+	return count;
+}
+
+static void test_files_kept_open_are_never_stale(void **state)
+{
+	int before = open_descriptors();
+
+	assert_int_equal(rtally_reader_keep_open(reader, 8), 0);
+	put("d/ports/1/counters/it", "1\n");
+	put("d/ports/1/target", "5\n");
+	assert_int_equal(symlink("../target", "d/ports/1/counters/link"), 0);
+	assert_int_equal(value_now("it"), 1);
+	put("d/ports/1/counters/it", "22\n");
+	assert_int_equal(value_now("it"), 22);
+	assert_int_equal(open_descriptors(), before + 1);
+
+	put("other", "3\n");
+	assert_int_equal(rename("other", "d/ports/1/counters/it"), 0);
+	put("other", "6\n");
+	assert_int_equal(rename("other", "d/ports/1/target"), 0);
+	assert_int_equal(value_now("it"), 3);
+	assert_int_equal(value_now("link"), 6);
+
+	assert_int_equal(unlink("d/ports/1/counters/it"), 0);
+	assert_int_equal(value_now("it"), UINT64_MAX);
+	assert_int_equal(open_descriptors(), before);
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 int main(void)
@@ -299,6 +342,7 @@ int main(void)
 		TEST(test_a_device_that_vanishes_leaves_no_trace),
 		TEST(test_an_excluded_device_is_never_opened),
 		TEST(test_wraps_and_resets),
+		TEST(test_files_kept_open_are_never_stale),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -85,12 +87,26 @@ static int parse_options(int argc, char **argv, struct exporter *exporter,
 	return EXIT_SUCCESS;
 }
 
+/* Half of the descriptors that are left over from clients, devices and the like. */
+static unsigned int files_to_keep_open(void)
+{
+	const rlim_t reserved = 256, most = 2048;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur < reserved)
+		return 0;
+	return MIN((limit.rlim_cur - reserved) / 2, most);
+}
+
 static int prepare(struct exporter *exporter, const struct export_options *options)
 {
 	int status = source_open(&exporter->source);
 
 	if (status)
 		return status;
+	if (rtally_reader_keep_open(exporter->source.reader,
+				    options->once ? 0 : files_to_keep_open()))
+		return fail("%s", rtally_error());
 	if (!exporter->source.sysfs && options->grouping != REGIONS_NONE) {
 		exporter->regions = region_totals_create(options->grouping, exporter->max_series);
 		if (!exporter->regions)

@@ -14,24 +14,48 @@ int folder_open(int parent, const char *path)
 	return openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-int names_add(struct names *names, const char *name)
+/* An item of a list points to the text of one of these. */
+struct name {
+	ino_t inode;
+	char text[];
+};
+
+static struct name *name_of(const char *item)
+{
+	return (struct name *)(item - offsetof(struct name, text));
+}
+
+ino_t name_inode(const char *item)
+{
+	return name_of(item)->inode;
+}
+
+static int add_name(struct names *names, const char *text, ino_t inode)
 {
 	char **items = reallocarray(names->items, names->count + 1, sizeof(*items));
+	size_t size = strlen(text) + 1;
+	struct name *name;
 
 	if (!items)
 		return ENOMEM;
 	names->items = items;
-	items[names->count] = strdup(name);
-	if (!items[names->count])
+	name = malloc(sizeof(*name) + size);
+	if (!name)
 		return ENOMEM;
-	names->count++;
+	name->inode = inode;
+	items[names->count++] = memcpy(name->text, text, size);
 	return 0;
+}
+
+int names_add(struct names *names, const char *name)
+{
+	return add_name(names, name, 0);
 }
 
 void names_free(struct names *names)
 {
 	for (size_t i = 0; i < names->count; i++)
-		free(names->items[i]);
+		free(name_of(names->items[i]));
 	free(names->items);
 	*names = (struct names){ 0 };
 }
@@ -53,7 +77,8 @@ static int read_entries(DIR *folder, struct names *names)
 		if (!entry)
 			return errno;
 		if (entry->d_name[0] != '.')
-			err = names_add(names, entry->d_name);
+			err = add_name(names, entry->d_name,
+				       entry->d_type == DT_REG ? entry->d_ino : 0);
 	}
 	return err;
 }
@@ -81,10 +106,24 @@ int folder_list(int parent, const char *path, struct names *names)
 	return err;
 }
 
-int file_read(int folder, const char *path, char *text, size_t size)
+int file_open(int folder, const char *path)
 {
 	/* A copied tree may hold anything, and a FIFO must not block us. */
-	int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+void file_end_text(char *text, size_t length)
+{
+	/* tar pads a sysfs file with zeros, up to the page that it claims to fill. */
+	length = strnlen(text, length);
+	if (length && text[length - 1] == '\n')
+		length--;
+	text[length] = '\0';
+}
+
+int file_read(int folder, const char *path, char *text, size_t size)
+{
+	int fd = file_open(folder, path);
 	ssize_t length;
 	int err;
 
@@ -96,11 +135,7 @@ int file_read(int folder, const char *path, char *text, size_t size)
 	close(fd);
 	if (length < 0)
 		return err;
-	/* tar pads a sysfs file with zeros, up to the page that it claims to fill. */
-	length = (ssize_t)strnlen(text, length);
-	if (length && text[length - 1] == '\n')
-		length--;
-	text[length] = '\0';
+	file_end_text(text, length);
 	return 0;
 }
 

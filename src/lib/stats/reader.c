@@ -19,6 +19,7 @@ struct rtally_reader {
 	bool uses_netlink;
 	struct names included;
 	struct names excluded;
+	struct kept_files *kept;
 };
 
 int rtally_reader_create(const char *sysfs, struct rtally_reader **result)
@@ -42,6 +43,7 @@ void rtally_reader_destroy(struct rtally_reader *reader)
 		return;
 	names_free(&reader->included);
 	names_free(&reader->excluded);
+	kept_files_destroy(reader->kept);
 	free(reader->class_folder);
 	free(reader);
 }
@@ -54,6 +56,13 @@ int rtally_reader_include(struct rtally_reader *reader, const char *pattern)
 int rtally_reader_exclude(struct rtally_reader *reader, const char *pattern)
 {
 	return names_add(&reader->excluded, pattern) ? error_no_memory() : 0;
+}
+
+int rtally_reader_keep_open(struct rtally_reader *reader, unsigned int files)
+{
+	kept_files_destroy(reader->kept);
+	reader->kept = kept_files_create(files);
+	return reader->kept ? 0 : error_no_memory();
 }
 
 /* A name may itself hold characters that are special in a pattern. */
@@ -131,7 +140,7 @@ static void scan_devices(struct scan *scan, const struct rtally_reader *reader)
 int rtally_snapshot_take(const struct rtally_reader *reader, unsigned int kinds,
 			 struct rtally_snapshot **snapshot)
 {
-	struct scan scan = { .kinds = kinds };
+	struct scan scan = { .kinds = kinds, .kept = reader->kept };
 
 	if (kinds & ~ALL_KINDS)
 		return error_set(EINVAL, "unknown kinds of record: %#x", kinds & ~ALL_KINDS);
@@ -139,6 +148,7 @@ int rtally_snapshot_take(const struct rtally_reader *reader, unsigned int kinds,
 	if (!scan.snapshot)
 		return error_no_memory();
 	scan_devices(&scan, reader);
+	kept_files_sweep(reader->kept);
 	if (scan.snapshot->out_of_memory) {
 		rtally_snapshot_destroy(scan.snapshot);
 		return error_no_memory();

@@ -1,6 +1,7 @@
 /* The taking of one snapshot, device by device. */
 #pragma once
 
+#include "lib/stats/kept_files.h"
 #include "lib/stats/nldev.h"
 #include "lib/stats/snapshot.h"
 
@@ -14,6 +15,7 @@ struct scan {
 	struct rtally_snapshot *snapshot;
 	unsigned int kinds;
 	struct nldev *nldev;	   /* NULL without netlink */
+	struct kept_files *kept;   /* may be NULL */
 	struct owner owners[1024]; /* a cache, by thread id */
 
 	/* The device in hand. */

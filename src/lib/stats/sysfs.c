@@ -63,14 +63,16 @@ static void read_counters(struct scan *scan, struct rtally_record *record, const
 		complain(scan, lost_by(errno), folder, "", strerror(errno));
 	for (size_t i = 0; fd >= 0 && i < files.count; i++) {
 		const char *name = files.items[i];
+		const struct file_key key = { scan->device, folder, name, name_inode(name) };
 		char text[TEXT_SIZE];
 		uint64_t value;
-		int err;
+		int err = 0;
 
 		/* A setting that lives among the counters. */
 		if (!strcmp(name, "lifespan"))
 			continue;
-		err = file_read(fd, name, text, sizeof(text));
+		if (!kept_files_read(scan->kept, fd, &key, text, sizeof(text)))
+			err = file_read(fd, name, text, sizeof(text));
 		if (err)
 			complain(scan, lost_by(err), folder, name, strerror(err));
 		else if (strlen(text) == sizeof(text) - 1 || parse_counter(text, &value))

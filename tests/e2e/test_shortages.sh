@@ -22,6 +22,8 @@ done
 expect_status 1 bash -c 'set -o pipefail; (ulimit -f 1; exec rtally run --help >output) 2>&1 | cat'
 expect_match "a limit on file size" 'standard output: File too large' "$out"
 
+small_folder /dev/shm 16m
+
 # With one more each time: the output is whole, or the command fails for that reason.
 # A sanitizer needs descriptors of its own.
 [[ -n ${RTALLY_SANITIZER:-} ]] || for command in "${commands[@]:0:5}"; do
@@ -33,6 +35,7 @@ expect_match "a limit on file size" 'standard output: File too large' "$out"
 	done
 	expect_equal "$command: no warning with $limit descriptors" '' "$(<errors)"
 done
+expect_equal "no private fabric is left behind" '' "$(ls /dev/shm)"
 
 small_folder /dev/shm 4k
 expect_status 1 rtally count -r many.pcap ether

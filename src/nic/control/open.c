@@ -109,8 +109,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 void nic_unlink_private(void)
 {
+	/* One folder open at a time: the caller may have failed for lack of descriptors. */
 	if (private_folder[0])
-		nftw(private_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+		nftw(private_folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
 	private_folder[0] = '\0';
 }
 

@@ -113,20 +113,18 @@ static void note_work(struct pace *pace, uint64_t now)
 
 static void note_fruitless_spin(struct pace *pace)
 {
-	if (!pace->idle)
-		pace->spin /= 2;
+	pace->idle = false;
+	pace->spin /= 2;
 	if (++pace->rests % RESTS_BETWEEN_TRIALS == 0)
 		pace->spin = MAX(pace->spin, TRIAL_SPIN);
 }
 
 static void take_turn(struct pace *pace)
 {
-	bool program_is_polling;
 	uint64_t now;
 
 	engine_lock_last();
-	program_is_polling = engine_program_is_polling();
-	if (program_is_polling) {
+	if (engine_program_is_polling()) {
 		rest(pace, true);
 		return;
 	}
@@ -142,7 +140,6 @@ static void take_turn(struct pace *pace)
 		cpu_relax();
 		return;
 	}
-	pace->idle = false;
 	note_fruitless_spin(pace);
 	rest(pace, false);
 }

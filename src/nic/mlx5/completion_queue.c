@@ -270,7 +270,7 @@ int mlx5_completion_queue_resize(struct mlx5_completion_queue *cq,
 	int error = EINVAL;
 
 	engine_lock();
-	waiting = (cq->engine.produced - consumed(&cq->engine)) & INDEX_MASK;
+	waiting = completion_queue_waiting(&cq->engine);
 	/* libmlx5 copies the entries before the mark, and then skips its number. */
 	if (waiting < MIN(cq->engine.capacity, memory->entries)) {
 		publish_entry(cq, begin_entry(cq), MLX5_CQE_RESIZE_CQ, 0);

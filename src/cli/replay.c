@@ -9,6 +9,7 @@
 #include "cli/interrupt.h"
 #include "cli/message.h"
 #include "cli/options.h"
+#include "cli/rules.h"
 #include "nic/control.h"
 
 #define LOWEST_RATE 0.001
@@ -166,6 +167,7 @@ static int play(struct replay *replay)
 
 	if (status == EXIT_SUCCESS || replay->frames)
 		printf("%" PRIu64 " frames, %" PRIu64 " bytes\n", replay->frames, replay->bytes);
+	warn_of_cut_frames(replay->path, nic_cut_frames());
 	if (nic_unfit_frames())
 		warning("%" PRIu64
 			" frames were counted but not put in a queue: they exceed the MTU, "

@@ -2,6 +2,8 @@
 #include "cli/rules.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <string.h>
 
 #include "cli/command.h"
 #include "cli/message.h"
@@ -55,4 +57,14 @@ unsigned int warn_of_caveats(const struct rtally_rules *rules, unsigned int want
 		seen |= fresh;
 	}
 	return seen;
+}
+
+void warn_of_cut_frames(const char *source, uint64_t count)
+{
+	if (count)
+		warning("%s: the snap length cut off header fields that rules need in %" PRIu64
+			" frame%s, so counts may be too low\n"
+			"A rule does not match a frame that has lost one of its fields.",
+			strcmp(source, "-") == 0 ? "standard input" : source, count,
+			count == 1 ? "" : "s");
 }

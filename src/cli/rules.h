@@ -15,3 +15,6 @@ int load_rule_file(struct rtally_rules *rules, const char *path);
  * that the rules have.
  */
 unsigned int warn_of_caveats(const struct rtally_rules *rules, unsigned int wanted);
+
+/* Warns if the snap length of a file or an interface has hidden `count` frames from rules. */
+void warn_of_cut_frames(const char *source, uint64_t count);

@@ -81,6 +81,9 @@ int nic_flush(void);
 /* How many injected frames a flow wanted for a queue that takes none of their size or kind. */
 uint64_t nic_unfit_frames(void);
 
+/* How many injected frames may have missed a flow because their capture cut off a field. */
+uint64_t nic_cut_frames(void);
+
 /*
  * Makes wire frames of an Ethernet frame that Linux has left to offloads, and gives them to `take`:
  * TCP beyond `mtu` is cut into segments, and TCP and UDP checksums are finished. Any other frame is

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Writes small pcap files: pcap_header, and then udp_frames any number of times.
+# Writes small pcap files: pcap_header, and then any number of frames.
 
 pcap_header() {
 	printf '\xa1\xb2\xc3\xd4\0\x02\0\x04\0\0\0\0\0\0\0\0\0\0\xff\xff\0\0\0\x01'
@@ -27,4 +27,13 @@ udp_frames() {
 	for ((i = 0; i < $1; i++)); do
 		printf '%b%22s' "$frame" ''
 	done
+}
+
+# hex_frame LENGTH HEX: the captured part of a frame of that length. Spaces are skipped.
+hex_frame() {
+	local hex=${2// /} captured original
+	big_endian captured 4 $((${#hex} / 2))
+	big_endian original 4 "$1"
+	# shellcheck disable=SC2001 # older shells have no & in a substitution
+	printf '%b' '\0\0\0\0\0\0\0\0'"$captured$original$(sed 's/../\\x&/g' <<<"$hex")"
 }

@@ -10,6 +10,8 @@
 #include "cli/count/job.h"
 #include "cli/interrupt.h"
 #include "cli/message.h"
+#include "cli/rules.h"
+#include "nic/control.h"
 
 #define PROGRESS_PERIOD (NANOSECONDS_PER_SECOND / 5)
 
@@ -58,6 +60,7 @@ static int feed_file(struct count_job *job, size_t file, struct progress *progre
 {
 	struct capture *capture;
 	struct capture_batch batch;
+	uint64_t cut_before = nic_cut_frames();
 	int err = capture_open(job->inputs[file], 0, &capture);
 	int status = EXIT_SUCCESS;
 
@@ -71,6 +74,7 @@ static int feed_file(struct count_job *job, size_t file, struct progress *progre
 	}
 	hide_progress(progress);
 	capture_close(capture);
+	warn_of_cut_frames(job->inputs[file], nic_cut_frames() - cut_before);
 	/* What comes before a break is a result, even zero; a file that we cannot read has none. */
 	job->has_result |= err == EBADMSG;
 	return err && err != EINTR ? fail("%s", capture_error()) : status;

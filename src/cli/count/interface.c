@@ -7,6 +7,8 @@
 #include "cli/interrupt.h"
 #include "cli/live/live.h"
 #include "cli/message.h"
+#include "cli/rules.h"
+#include "nic/control.h"
 
 static int warn_of_addresses(struct count_job *job)
 {
@@ -51,6 +53,7 @@ static int stop_capture(struct count_job *job)
 {
 	int status = live_stop(job->live);
 
+	warn_of_cut_frames(job->inputs[0], nic_cut_frames());
 	if (live_dropped(job->live))
 		return fail("the kernel dropped %" PRIu64 " frames on %s, which the counts lack",
 			    live_dropped(job->live), job->inputs[0]);

@@ -11,6 +11,7 @@
 #include "cli/message.h"
 #include "cli/table.h"
 #include "cli/text.h"
+#include "nic/control.h"
 
 struct rate {
 	double packets;
@@ -21,6 +22,7 @@ int report_init(struct report *report, const struct count_job *job)
 {
 	report->rule_count = rtally_rules_count(job->rules);
 	report->live = job->live;
+	report->injects = job->source->injects;
 	report->start = report->time = monotonic_time();
 	report->counts = calloc(report->rule_count + 1, sizeof(*report->counts));
 	if (job->interval)
@@ -175,6 +177,8 @@ static int print_json(const struct report *report, const struct rtally_rules *ru
 	else
 		print_json_numbers(report, report->rule_count);
 	putchar('}');
+	if (report->injects)
+		printf(", \"cut\": %" PRIu64, nic_cut_frames());
 	if (report->live)
 		printf(", \"dropped\": %" PRIu64 ", \"merged\": %" PRIu64,
 		       live_dropped(report->live), live_merged(report->live));

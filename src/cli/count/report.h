@@ -9,6 +9,7 @@ struct report {
 	struct rtally_count *counts;
 	struct rtally_count *earlier; /* those of the report before; NULL without an interval */
 	bool lacks_total;
+	bool injects;
 	const struct live *live; /* NULL unless an interface is counted */
 	uint64_t start, time, earlier_time;
 	bool printed;

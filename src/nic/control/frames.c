@@ -4,6 +4,7 @@
 #include "nic/control.h"
 #include "nic/control/wait.h"
 #include "nic/engine/engine.h"
+#include "nic/engine/steering/cut.h"
 #include "nic/engine/steering/deliver.h"
 #include "nic/engine/steering/switch.h"
 #include "nic/fabric/flow.h"
@@ -70,6 +71,11 @@ int nic_flush(void)
 uint64_t nic_unfit_frames(void)
 {
 	return deliver_unfit_frames();
+}
+
+uint64_t nic_cut_frames(void)
+{
+	return cut_frames_count();
 }
 
 int nic_tap_open(unsigned int device)

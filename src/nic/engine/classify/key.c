@@ -73,6 +73,24 @@ void key_require_masked_fields(struct flow_key *value, struct flow_key *mask)
 	require_layer(&value->inner, &mask->inner);
 }
 
+static inline void cover_fields(void *mask, uint16_t present, const struct field *fields,
+				size_t count)
+{
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++) {
+		if (!(fields[i].present & ~present))
+			memset((char *)mask + fields[i].offset, 0xff, fields[i].size);
+	}
+}
+
+void key_mask_present_fields(const struct flow_key *key, struct flow_key *mask)
+{
+	*mask = (struct flow_key){ 0 };
+	cover_fields(&mask->outer, key->outer.present, layer_fields, ARRAY_SIZE(layer_fields));
+	cover_fields(&mask->tunnel, key->tunnel.present, tunnel_fields, ARRAY_SIZE(tunnel_fields));
+	cover_fields(&mask->inner, key->inner.present, layer_fields, ARRAY_SIZE(layer_fields));
+}
+
 bool key_within_mask(const struct flow_key *value, const struct flow_key *mask)
 {
 	uint32_t outside = 0;

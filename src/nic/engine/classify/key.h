@@ -101,6 +101,9 @@ _Static_assert(sizeof(struct flow_key) == sizeof(uint32_t[KEY_WORDS]) &&
  */
 void key_require_masked_fields(struct flow_key *value, struct flow_key *mask);
 
+/* Makes a mask that covers the fields which a frame's key has, but not its presence bits. */
+void key_mask_present_fields(const struct flow_key *key, struct flow_key *mask);
+
 /* Whether no bit of the value lies outside the mask. */
 bool key_within_mask(const struct flow_key *value, const struct flow_key *mask);
 

@@ -35,11 +35,15 @@ struct parser {
 	uint64_t end;
 	struct key_layer *layer;
 	struct layer_layout *layout;
+	bool ran_out;
 };
 
-static bool has(const struct parser *p, unsigned int size)
+static bool has(struct parser *p, unsigned int size)
 {
-	return p->at + size <= p->end;
+	if (likely(p->at + size <= p->end))
+		return true;
+	p->ran_out = true;
+	return false;
 }
 
 static const uint8_t *header(const struct parser *p)
@@ -48,7 +52,7 @@ static const uint8_t *header(const struct parser *p)
 }
 
 /* Copies a field of the current header if it is all there. */
-static inline bool copy_field(const struct parser *p, unsigned int offset, void *field, size_t size)
+static inline bool copy_field(struct parser *p, unsigned int offset, void *field, size_t size)
 {
 	if (!has(p, offset + size))
 		return false;
@@ -174,7 +178,7 @@ static void parse_ip6(struct parser *p)
 }
 
 /* For links and tunnels that do not say what they carry. Zero if it is not IP. */
-static uint16_t type_by_ip_version(const struct parser *p)
+static uint16_t type_by_ip_version(struct parser *p)
 {
 	unsigned int version = has(p, 1) ? header(p)[0] >> 4 : 0;
 
@@ -267,7 +271,7 @@ static void parse_loopback(struct parser *p)
 static struct parser parse_outer_layer(const struct frame *frame, struct flow_key *key,
 				       struct layer_layout *layout)
 {
-	struct parser p = { frame->data, 0, frame->captured, &key->outer, layout };
+	struct parser p = { frame->data, 0, frame->captured, &key->outer, layout, false };
 
 	switch (frame->link) {
 	case FRAME_LINK_ETHERNET:
@@ -379,15 +383,24 @@ static void clear_key(struct flow_key *key)
 		key->blocks[block] = (struct key_block){ 0 };
 }
 
-void parse_outer(const struct frame *frame, struct flow_key *key)
+/* A frame that was this short on the wire, or whose IP length says so, has lost nothing. */
+static bool is_cut(const struct parser *p, const struct frame *frame)
+{
+	return p->ran_out && p->end == frame->captured && frame->captured < frame->length;
+}
+
+bool parse_outer(const struct frame *frame, struct flow_key *key)
 {
 	struct layer_layout layout;
 
 	clear_key(key);
-	parse_outer_layer(frame, key, &layout);
+
+	struct parser p = parse_outer_layer(frame, key, &layout);
+
+	return is_cut(&p, frame);
 }
 
-void parse_frame(const struct frame *frame, struct flow_key *key, struct frame_layout *layout)
+bool parse_frame(const struct frame *frame, struct flow_key *key, struct frame_layout *layout)
 {
 	clear_key(key);
 	*layout = (struct frame_layout){ 0 };
@@ -395,8 +408,9 @@ void parse_frame(const struct frame *frame, struct flow_key *key, struct frame_l
 	struct parser p = parse_outer_layer(frame, key, &layout->outer);
 
 	if (!layout->outer.l4_offset)
-		return;
+		return is_cut(&p, frame);
 	p.layer = &key->inner;
 	p.layout = &layout->inner;
 	layout->tunnel = parse_tunnel(&p, key);
+	return is_cut(&p, frame);
 }

@@ -11,9 +11,10 @@
 /* A set of a batch's frames is a uint64_t: bit N stands for frame N. */
 #define KEY_BATCH 64
 
-/* The keys of a batch of frames. Only the classifier looks inside. */
+/* The keys of a batch of frames. Only the classifier looks at the blocks. */
 struct key_batch {
 	_Alignas(CACHE_LINE) struct key_block blocks[KEY_BLOCKS][KEY_BATCH];
+	uint64_t cut; /* the set of frames that the capture cut off within a header that was read */
 };
 
 /* The set of a batch's first `count` frames. */
@@ -57,8 +58,8 @@ struct frame_layout {
 	enum tunnel_kind tunnel;
 };
 
-/* Parses one frame completely. */
-void parse_frame(const struct frame *frame, struct flow_key *key, struct frame_layout *layout);
+/* Parses one frame completely. Returns whether the capture cut off a field. */
+bool parse_frame(const struct frame *frame, struct flow_key *key, struct frame_layout *layout);
 
 /* The same without looking into tunnels. */
-void parse_outer(const struct frame *frame, struct flow_key *key);
+bool parse_outer(const struct frame *frame, struct flow_key *key);

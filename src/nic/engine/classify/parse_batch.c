@@ -30,11 +30,12 @@ static __attribute__((noinline)) void parse_any(struct key_batch *batch, unsigne
 {
 	struct frame_layout layout;
 	struct flow_key key;
+	bool is_cut = words >> FIRST_RARE_BLOCK * KEY_BLOCK_WORDS
+			      ? parse_frame(frame, &key, &layout)
+			      : parse_outer(frame, &key);
 
-	if (words >> FIRST_RARE_BLOCK * KEY_BLOCK_WORDS)
-		parse_frame(frame, &key, &layout);
-	else
-		parse_outer(frame, &key);
+	if (unlikely(is_cut))
+		batch->cut |= UINT64_C(1) << index;
 	for (unsigned int block = 0; words >> block * KEY_BLOCK_WORDS; block++)
 		batch->blocks[block][index] = key.blocks[block];
 }
@@ -122,6 +123,7 @@ static ALWAYS_INLINE void parse_frames(struct key_batch *batch, const struct fra
 void parse_batch(struct key_batch *batch, const struct frame *frames, unsigned int count,
 		 uint64_t words)
 {
+	batch->cut = 0;
 	if (!words)
 		return;
 	if (!(words & ~key_block_words(FLOW_BLOCK))) {

@@ -10,11 +10,6 @@
 
 static struct flow_index indexes[FABRIC_MAX_DEVICES];
 
-static struct flow_match *match_of(struct indexed_entry *entry)
-{
-	return (struct flow_match *)&entry->actions[entry->action_count];
-}
-
 static uint32_t count_self_loopbacks(const struct indexed_entry *entry)
 {
 	uint32_t count = 0;

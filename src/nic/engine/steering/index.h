@@ -28,6 +28,11 @@ struct indexed_entry {
 	struct action actions[];
 };
 
+static inline struct flow_match *match_of(struct indexed_entry *entry)
+{
+	return (struct flow_match *)&entry->actions[entry->action_count];
+}
+
 /*
  * Most entries only count, for a QP that stays in RESET. The classifier's id for such an entry is
  * a shortcut, so that a hit touches nothing but the cell: its low bits number the QP among the

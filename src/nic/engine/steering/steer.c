@@ -15,19 +15,16 @@ struct verdict {
 void steer_begin(struct steering *steering, unsigned int device, struct flow_index *index,
 		 const struct frame *frames, unsigned int count, unsigned int chains)
 {
-	uint64_t levels = 0, words = 0;
+	uint64_t words = 0;
 
 	steering->index = index;
 	steering->frames = frames;
 	steering->device = device;
 	steering->hit_count = 0;
 	steering->postpones = count > KEY_BATCH && index->slots > CACHED_CELLS;
-	for (; chains; chains &= chains - 1) {
-		levels |= index->chains[__builtin_ctz(chains)].levels;
+	for (; chains; chains &= chains - 1)
 		words |= index->chains[__builtin_ctz(chains)].words;
-	}
-	if (levels)
-		parse_batch(&steering->keys, frames, count, words);
+	parse_batch(&steering->keys, frames, count, words);
 }
 
 static bool sees(const struct action *action, const struct frame *frame, uint32_t origin)

@@ -67,6 +67,7 @@ enum rtally_caveat {
 	RTALLY_CAVEAT_LENGTH_TYPE = 1 << 3,   /* "proto" is so small that it is a length */
 	RTALLY_CAVEAT_TUNNEL = 1 << 4,	      /* a tunnel that the software NIC does not know */
 	RTALLY_CAVEAT_IP6_EXTENSION = 1 << 5, /* "l4proto" is a header that that NIC steps over */
+	RTALLY_CAVEAT_VLAN = 1 << 6,	      /* an outer VLAN tag, which some links lack */
 };
 
 /* A mask of enum rtally_caveat. */

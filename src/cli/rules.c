@@ -17,6 +17,8 @@ static const struct {
 			      "through flow steering\n'rtally stat' shows that traffic." },
 	{ RTALLY_CAVEAT_MAC, "names a MAC address, which only Ethernet frames have, and there are "
 			     "others\nCapture on one interface, not on 'any'." },
+	{ RTALLY_CAVEAT_VLAN, "names a VLAN, but there are frames whose link type keeps no tags\n"
+			      "Capture on one interface, or with 'tcpdump -i any -y LINUX_SLL'." },
 	{ RTALLY_CAVEAT_VLAN_TYPE, "takes a VLAN tag for the EtherType, but 'proto' is what "
 				   "follows the tag\n'vlan ID' matches a tag." },
 	{ RTALLY_CAVEAT_LENGTH_TYPE, "has a 'proto' below 0x0600, which is a length and no "

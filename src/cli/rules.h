@@ -3,9 +3,10 @@
 
 #include <rtally.h>
 
-/* Those that hold whatever the device, and those that hold on the software NIC. */
+/* Those that hold whatever the device, on the software NIC, and on links other than Ethernet. */
 #define CAVEATS_ANYWHERE (RTALLY_CAVEAT_VLAN_TYPE | RTALLY_CAVEAT_LENGTH_TYPE)
 #define CAVEATS_IN_SOFTWARE (RTALLY_CAVEAT_TUNNEL | RTALLY_CAVEAT_IP6_EXTENSION)
+#define CAVEATS_OF_LINKS (RTALLY_CAVEAT_MAC | RTALLY_CAVEAT_VLAN)
 
 /* Appends the rules of a file that must have some. Gives an exit status. */
 int load_rule_file(struct rtally_rules *rules, const char *path);

@@ -53,6 +53,11 @@ expect_match "an unknown tunnel" "warning: rule 'a' will count nothing" "$err"
 { head -c 20 mix.pcap && printf 'q\0\0\0' && tail -c +25 mix.pcap; } >cooked.pcap
 expect_status 0 rtally count -r mix.pcap -r cooked.pcap -r cooked.pcap 'ether dst 2:0:0:0:0:1'
 expect_equal "a link without MAC addresses" 1 "$(grep -c 'warning: .*MAC address' <<<"$err")"
+expect_status 0 rtally count -r mix.pcap -r cooked.pcap 'ether vlan 7'
+expect_equal "links with VLAN tags" "" "$err"
+{ head -c 20 mix.pcap && printf '\x14\x01\0\0' && tail -c +25 mix.pcap; } >cooked2.pcap
+expect_status 0 rtally count -r cooked.pcap -r cooked2.pcap 'ether vlan 7' 'ether dst 2:0:0:0:0:1'
+expect_equal "a link without them" $'MAC\nVLAN' "$(grep -Eo 'MAC|VLAN' <<<"$err")"
 
 # More than a pipe holds has been written, so reading has begun when the signal comes.
 rtally count -r pipe --json >partial.json 2>partial.err &

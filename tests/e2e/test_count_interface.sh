@@ -62,7 +62,7 @@ interrupt lo
 expect_equal "the loopback's frames count once" '[[50,7100]]' "$(counts)"
 interrupt any
 expect_equal "on 'any' too" '[[50,7100],[0,0]]' "$(counts)"
-expect_match "a rule that cannot match there" 'warning: .*no MAC addresses' "$err"
+expect_equal "a rule that cannot match there" 1 "$(grep -c 'warning: .*MAC address' <<<"$err")"
 
 listen rates rtally count -i left --json --interval 50ms
 traffic flood right 10 100

@@ -245,6 +245,8 @@ static void rules_that_may_disappoint_are_noticed(void **state)
 		{ "ip4 l4proto 41 inner ip6", 0 },
 		{ "ether gre-key 1 inner ether dst 2:0:0:0:0:1", 0 },
 		{ "ether dst 2:0:0:0:0:1", RTALLY_CAVEAT_MAC },
+		{ "tcp4 vlan 7", RTALLY_CAVEAT_VLAN },
+		{ "udp4 inner tcp4 vlan 7", 0 },
 		{ "ether proto 0x8100", RTALLY_CAVEAT_VLAN_TYPE },
 		{ "ether proto 17", RTALLY_CAVEAT_LENGTH_TYPE },
 		{ "ip4 inner ip6 l4proto 44", RTALLY_CAVEAT_IP6_EXTENSION },

@@ -1,6 +1,5 @@
 /* `rtally count -i`: what a Linux interface receives and sends. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cli/command.h"
 #include "cli/count/job.h"
@@ -9,24 +8,6 @@
 #include "cli/message.h"
 #include "cli/rules.h"
 #include "nic/control.h"
-
-static int warn_of_addresses(struct count_job *job)
-{
-	if (strcmp(job->inputs[0], "any") != 0)
-		return EXIT_SUCCESS;
-	for (size_t i = 0; i < rtally_rules_count(job->rules); i++) {
-		const char *text = rtally_rules_text(job->rules, i);
-		const char *inner = strcasestr(text, " inner ");
-		const char *src = strcasestr(text, " src "), *dst = strcasestr(text, " dst ");
-
-		if ((src && (!inner || src < inner)) || (dst && (!inner || dst < inner))) {
-			warning("rule '%s' cannot match: 'any' shows no MAC addresses",
-				rtally_rules_name(job->rules, i));
-			break;
-		}
-	}
-	return EXIT_SUCCESS;
-}
 
 static int take_frames(void *job, const struct frame *frames, size_t count, uint64_t bytes)
 {
@@ -64,7 +45,6 @@ const struct count_source count_interface = {
 	.option = "-i",
 	.is_live = true,
 	.injects = true,
-	.open = warn_of_addresses,
 	.start = start_capture,
 	.feed = feed_frames,
 	.stop = stop_capture,

@@ -12,14 +12,23 @@
 
 #define PRIVATE_DEVICE 0
 
+static void warn_of_link(struct count_job *job, enum frame_link link)
+{
+	unsigned int due = job->link_caveats &
+			   (link == FRAME_LINK_COOKED ? RTALLY_CAVEAT_MAC : CAVEATS_OF_LINKS);
+
+	if (due)
+		warn_of_caveats(job->rules, due);
+	job->link_caveats &= ~due;
+}
+
 static void check_links(struct count_job *job, const struct frame *frames, size_t count)
 {
-	for (size_t i = 0; job->needs_ethernet && i < count; i++) {
-		if (frames[i].link != FRAME_LINK_ETHERNET) {
-			warn_of_caveats(job->rules, RTALLY_CAVEAT_MAC);
-			job->needs_ethernet = false;
-		}
-	}
+	if (!job->link_caveats)
+		return;
+	for (size_t i = 0; i < count; i++)
+		if (frames[i].link != FRAME_LINK_ETHERNET)
+			warn_of_link(job, frames[i].link);
 }
 
 int count_inject(struct count_job *job, const struct frame *frames, size_t count, uint64_t bytes)
@@ -54,7 +63,7 @@ static void check_rules(struct count_job *job)
 	unsigned int wanted = CAVEATS_ANYWHERE | (job->source->injects ? 0 : RTALLY_CAVEAT_ROCE) |
 			      (rtally_device_is_software(job->device) ? CAVEATS_IN_SOFTWARE : 0);
 
-	job->needs_ethernet = warn_of_caveats(job->rules, wanted) & RTALLY_CAVEAT_MAC;
+	job->link_caveats = warn_of_caveats(job->rules, wanted) & CAVEATS_OF_LINKS;
 }
 
 static int start_tally(struct count_job *job)
@@ -111,7 +120,7 @@ int count_run(struct count_job *job)
 
 	catch_interrupts();
 
-	int status = job->source->open(job);
+	int status = job->source->open ? job->source->open(job) : EXIT_SUCCESS;
 
 	if (status == EXIT_SUCCESS && job->source->injects)
 		status = open_private_device(job);

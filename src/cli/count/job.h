@@ -24,7 +24,7 @@ struct count_job {
 	struct ibv_context *device;
 	struct rtally_tally *tally;
 	struct rtally_count injected;
-	bool needs_ethernet; /* a rule does, and that has not been warned of */
+	unsigned int link_caveats; /* those of the rules that no frame has called for yet */
 	/* Set by the source. */
 	bool finished;
 	bool has_result;   /* worth printing even after a failure */
@@ -37,7 +37,7 @@ struct count_source {
 	bool is_live; /* goes on until it is interrupted */
 	/* Frames go to a private software NIC, through count_inject(). */
 	bool injects;
-	/* One that does not inject opens job->device. */
+	/* Optional for one that injects. Any other opens job->device. */
 	int (*open)(struct count_job *job);
 	/* Optional: the rules are in place. */
 	int (*start)(struct count_job *job);

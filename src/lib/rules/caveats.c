@@ -79,6 +79,8 @@ unsigned int rtally_rules_caveats(const struct rtally_rules *rules, size_t index
 		caveats |= RTALLY_CAVEAT_TUNNEL;
 	if (!bytes_are_zero(link->src_mac, ETH_ALEN) || !bytes_are_zero(link->dst_mac, ETH_ALEN))
 		caveats |= RTALLY_CAVEAT_MAC;
+	if (link->vlan_tag)
+		caveats |= RTALLY_CAVEAT_VLAN;
 	for (enum layer_id layer = LAYER_OUTER; layer < LAYER_COUNT; layer++)
 		caveats |= layer_caveats(&values[layer], &masks[layer]);
 	return caveats;

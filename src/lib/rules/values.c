@@ -167,6 +167,32 @@ static int parse_field_number(const struct field *field, const char *text, uint3
 		field->name, max, field->syntax == SYNTAX_PORT ? " or a range A-B" : "", text);
 }
 
+/* These compare with something that a frame may lack, and an empty mask would not ask for it. */
+static bool is_optional_header(const struct field *field)
+{
+	return field->syntax == SYNTAX_VLAN || field->scope == SCOPE_TUNNEL ||
+	       field->offset == offsetof(struct layer, mpls);
+}
+
+/* A mask that loses all of a value is inverted, unless it is a prefix: 80/0xfc00 is 0-1023. */
+static int check_number_mask(const struct field *field, uint32_t value, uint32_t mask)
+{
+	bool is_prefix = field->syntax != SYNTAX_VLAN && mask > field_max(field) / 2;
+
+	if (value && !(value & mask) && !is_prefix)
+		return error_set(EINVAL,
+				 "the mask /0x%" PRIx32
+				 " leaves nothing of the value of %s; here the bits "
+				 "that are set are compared, not ignored as in ethtool",
+				 mask, field->name);
+	if (!mask && is_optional_header(field))
+		return error_set(EINVAL,
+				 "with an empty mask, frames that have no %s would match too; two "
+				 "rules, with 0/0x1 and 1/0x1, count those that have one",
+				 field->name);
+	return 0;
+}
+
 static int parse_masked_number(const struct field *field, char *text, uint32_t *value,
 			       uint32_t *mask)
 {
@@ -181,8 +207,9 @@ static int parse_masked_number(const struct field *field, char *text, uint32_t *
 		return error_set(EINVAL,
 				 "the mask of %s is written in hex, up to /%#" PRIx32 ", not '/%s'",
 				 field->name, max, text);
+	err = check_number_mask(field, *value, *mask);
 	*value &= *mask;
-	return 0;
+	return err;
 }
 
 /* Gives the leading bits that the whole range shares as the value and the mask. */

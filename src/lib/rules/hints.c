@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "lib/array.h"
 #include "lib/error.h"
 #include "lib/rules/words.h"
 
@@ -22,15 +21,44 @@ static const char *const tcpdump_words[] = {
 	"portrange", "and", "or", "not",  "&&",	   "||",  "src",  "dst", NULL,
 };
 
+static const char *const operators[] = { "and", "or", "not", "&&", "||", NULL };
+
 static const char *const ethtool_actions[] = { "action", "loc", "queue", "vf", "context", NULL };
 
 /* Words whose nearest by spelling would mislead. */
-static const struct {
+struct synonym {
 	const char *word;
-	const char *field;
-} synonyms[] = {
-	{ "port", "dst-port" }, { "portrange", "dst-port" }, { "host", "dst-ip" },
-	{ "net", "dst-ip" },	{ "dscp", "tos" },	     { "ecn", "tos" },
+	const char *meaning;
+};
+
+static const struct synonym type_synonyms[] = {
+	{ "arp", "ether proto 0x0806" },
+	{ "icmp", "ip4 l4proto 1" },
+	{ "icmp4", "ip4 l4proto 1" },
+	{ "icmp6", "ip6 l4proto 58" },
+	{ "igmp", "ip4 l4proto 2" },
+	{ "gre", "ether l4proto 47" },
+	{ "esp4", "ip4 l4proto 50" },
+	{ "esp6", "ip6 l4proto 50" },
+	{ "ah4", "ip4 l4proto 51" },
+	{ "ah6", "ip6 l4proto 51" },
+	{ "sctp4", "ip4 l4proto 132" },
+	{ "sctp6", "ip6 l4proto 132" },
+	{ 0 },
+};
+
+static const struct synonym field_synonyms[] = {
+	{ "port", "dst-port" },
+	{ "portrange", "dst-port" },
+	{ "host", "dst-ip" },
+	{ "net", "dst-ip" },
+	{ "dscp", "tos" },
+	{ "ecn", "tos" },
+	{ "dst-mac", "dst" },
+	{ "src-mac", "src" },
+	{ "saddr", "src-ip" },
+	{ "daddr", "dst-ip" },
+	{ 0 },
 };
 
 struct nearest {
@@ -72,6 +100,14 @@ static void consider(struct nearest *nearest, const char *word, const char *name
 		*nearest = (struct nearest){ name, distance };
 }
 
+static struct nearest find_synonym(const char *word, const struct synonym *synonyms)
+{
+	for (; synonyms->word; synonyms++)
+		if (word_is(word, strlen(word), synonyms->word))
+			return (struct nearest){ synonyms->meaning, 0 };
+	return (struct nearest){ .distance = UINT_MAX };
+}
+
 static bool is_among(const char *word, const char *const *names)
 {
 	for (; *names; names++)
@@ -90,7 +126,7 @@ const char *hint_for_tcpdump(const char *word)
 
 int refuse_type(const char *word)
 {
-	struct nearest nearest = { .distance = UINT_MAX };
+	struct nearest nearest = find_synonym(word, type_synonyms);
 
 	if (field_named(word, strlen(word)))
 		return error_set(EINVAL,
@@ -105,7 +141,7 @@ int refuse_type(const char *word)
 
 int refuse_field(const char *word)
 {
-	struct nearest nearest = { .distance = UINT_MAX };
+	struct nearest nearest = find_synonym(word, field_synonyms);
 	size_t length = strlen(word), suffix = strlen("-mask");
 
 	if (word_is(word, length, "m") ||
@@ -121,6 +157,11 @@ int refuse_field(const char *word)
 			"'%s' steers packets in ethtool, but a rule here only counts them; "
 			"leave it out",
 			word);
+	if (is_among(word, operators))
+		return error_set(EINVAL,
+				 "there is no '%s': a packet must have all of a rule's fields, and "
+				 "each alternative is a rule of its own%s",
+				 word, tcpdump_hint);
 	if (type_named(word, length))
 		return error_set(EINVAL,
 				 "'%s' is a second type; start another rule, or write 'inner %s' "
@@ -132,9 +173,6 @@ int refuse_field(const char *word)
 			"'%s' is not a field; a field has one value, and a mask or a range "
 			"has no spaces: 10.0.0.0/255.0.0.0, 80-90",
 			word);
-	for (size_t i = 0; i < ARRAY_SIZE(synonyms); i++)
-		if (word_is(word, length, synonyms[i].word))
-			nearest = (struct nearest){ synonyms[i].field, 0 };
 	for (const struct field *field = rule_fields; field->name; field++)
 		consider(&nearest, word, field->name);
 	consider(&nearest, word, "inner");

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "lib/error.h"
 
@@ -57,7 +58,13 @@ int rules_append(struct rtally_rules *rules, const struct rule_line *line)
 
 int rtally_rules_add(struct rtally_rules *rules, const char *rule)
 {
+	const char *after_line = rule + strcspn(rule, "\r\n");
 	struct rule_line line;
+
+	/* Joined up, the first line could pass for a name, or the second for a comment. */
+	if (after_line[strspn(after_line, "\r\n\t ")])
+		return error_set(EINVAL, "a rule is one line; give each by itself, or use a file");
+
 	int err = rule_line_split(rule, &line);
 
 	return err ? err : rules_append(rules, &line);

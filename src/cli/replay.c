@@ -1,8 +1,11 @@
 /* rtally replay: feeds a capture to a software device. */
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "capture/capture.h"
 #include "cli/command.h"
@@ -53,6 +56,13 @@ static void parse_rate(struct replay *replay, const char *text)
 			text));
 }
 
+static bool is_stream(const char *path)
+{
+	struct stat file;
+
+	return strcmp(path, "-") == 0 || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode));
+}
+
 static void parse_options(struct replay *replay, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -78,18 +88,22 @@ static void parse_options(struct replay *replay, int argc, char **argv)
 		exit(usage_error("name a capture file, or - for standard input"));
 	replay->path = argv[optind++];
 	expect_no_operands(argc, argv);
-	if (replay->loops != 1 && strcmp(replay->path, "-") == 0)
-		exit(usage_error("--loop needs a file: standard input can be read only once"));
+	if (replay->loops != 1 && is_stream(replay->path))
+		exit(usage_error(
+			"--loop needs a file: a pipe or standard input can be read only once"));
+	if (strcmp(replay->path, "-") == 0 && isatty(STDIN_FILENO))
+		exit(usage_error("standard input is a terminal; pipe a capture into it"));
 }
 
 /* Asked of the frames in order. A stamp that runs backwards is due at once. */
-static uint64_t due_time(struct replay *replay, const struct capture_batch *batch, size_t index)
+static uint64_t due_time(struct replay *replay, const struct capture_batch *batch, size_t index,
+			 uint64_t number)
 {
 	uint64_t stamp;
 
 	if (!replay->file_timing)
-		return replay->start + (uint64_t)((double)(replay->frames + index) / replay->rate *
-						  NANOSECONDS_PER_SECOND);
+		return replay->start +
+		       (uint64_t)((double)number / replay->rate * NANOSECONDS_PER_SECOND);
 	stamp = batch->times[index];
 	if (!replay->stamp_seen)
 		replay->latest_stamp = stamp;
@@ -101,10 +115,13 @@ static uint64_t due_time(struct replay *replay, const struct capture_batch *batc
 	return replay->latest_due;
 }
 
-static int inject(const struct replay *replay, const struct frame *frames, size_t count)
+static int inject(struct replay *replay, const struct frame *frames, size_t count)
 {
 	if (nic_inject(replay->device, frames, count, replay->flags))
 		return fail("%s", nic_error());
+	replay->frames += count;
+	for (size_t i = 0; i < count; i++)
+		replay->bytes += frames[i].length;
 	return EXIT_SUCCESS;
 }
 
@@ -112,11 +129,11 @@ static int inject(const struct replay *replay, const struct frame *frames, size_
 static int play_batch(struct replay *replay, const struct capture_batch *batch)
 {
 	bool paced = replay->rate || replay->file_timing;
-	uint64_t now = 0;
+	uint64_t first = replay->frames, now = 0;
 	size_t sent = 0;
 
 	for (size_t i = 0; paced && i < batch->count; i++) {
-		uint64_t due = due_time(replay, batch, i);
+		uint64_t due = due_time(replay, batch, i, first + i);
 
 		if (due <= now)
 			continue;
@@ -124,32 +141,29 @@ static int play_batch(struct replay *replay, const struct capture_batch *batch)
 			return EXIT_FAILURE;
 		sent = i;
 		sleep_until(due);
+		if (interrupted())
+			return EXIT_SUCCESS;
 		now = monotonic_time();
 	}
-	if (inject(replay, batch->frames + sent, batch->count - sent))
-		return EXIT_FAILURE;
-	replay->frames += batch->count;
-	replay->bytes += batch->bytes;
-	return EXIT_SUCCESS;
+	return inject(replay, batch->frames + sent, batch->count - sent);
 }
 
 static int play_file(struct replay *replay)
 {
 	struct capture_batch batch;
 	struct capture *capture;
-	int status;
+	int err = capture_open(replay->path, replay->file_timing ? CAPTURE_TIMES : 0, &capture);
+	int status = EXIT_SUCCESS;
 
-	if (capture_open(replay->path, replay->file_timing ? CAPTURE_TIMES : 0, &capture))
-		return fail("%s", capture_error());
 	replay->stamp_seen = false;
-	do {
-		if (capture_next(capture, &batch))
-			status = fail("%s", capture_error());
-		else
-			status = play_batch(replay, &batch);
-	} while (status == EXIT_SUCCESS && batch.count);
+	while (!err && status == EXIT_SUCCESS && !interrupted()) {
+		err = capture_next(capture, &batch);
+		if (err || !batch.count)
+			break;
+		status = play_batch(replay, &batch);
+	}
 	capture_close(capture);
-	return status;
+	return err && err != EINTR ? fail("%s", capture_error()) : status;
 }
 
 static int play(struct replay *replay)
@@ -162,7 +176,10 @@ static int play(struct replay *replay)
 	replay->start = replay->latest_due = monotonic_time();
 	do
 		status = play_file(replay);
-	while (status == EXIT_SUCCESS && replay->frames && ++passes != replay->loops);
+	while (status == EXIT_SUCCESS && !interrupted() && replay->frames &&
+	       ++passes != replay->loops);
+	if (status == EXIT_SUCCESS && interrupted() && replay->loops)
+		status = fail("interrupted before the end");
 	nic_flush();
 
 	if (status == EXIT_SUCCESS || replay->frames)
@@ -182,6 +199,9 @@ static int run_replay(int argc, char **argv)
 	int status;
 
 	parse_options(&replay, argc, argv);
+	/* A lossless wait may never end, so there a signal has to. */
+	if (!(replay.flags & NIC_INJECT_LOSSLESS))
+		catch_interrupts();
 	if (nic_open(&(struct nic_settings){ .folder = fabric_option }))
 		return fail("%s", nic_error());
 	if (nic_find_device(replay.device_name, &replay.device))

@@ -40,11 +40,34 @@ kill -TERM "$counter"
 wait "$counter"
 expect_equal "counts" "[3612,2407]" "$(jq -c '[.rules[].packets]' counts)"
 
+# interrupted STATUS OPTION...: the summary is what the device counted.
+interrupted() {
+	local status=0 counter player
+	rm -f counts counter.err
+	rtally count -d mlx5_0 --json --interval 10ms >counts 2>counter.err &
+	counter=$!
+	wait_until "the rule is in place" grep -qs "counting on" counter.err
+	rtally replay "${@:2}" five.pcap >summary &
+	player=$!
+	wait_until "frames arrive" grep -q '"packets": [1-9]' counts
+	kill -TERM "$player"
+	wait "$player" || status=$?
+	kill -TERM "$counter"
+	wait "$counter"
+	expect_equal "interrupted ${*:2}" \
+		"$1 $(jq -sr 'last.total | "\(.packets) frames, \(.bytes) bytes"' counts)" \
+		"$status $(<summary)"
+}
+
+interrupted 0 --loop 0
+interrupted 1 --rate 0.01
+
+mkfifo pipe
 expect_status 1 rtally replay -d mlx5_9 five.pcap
 expect_match "unknown device" "no device mlx5_9" "$err"
 expect_status 1 rtally replay missing.pcap
 for usage in "" "--rate 0 five.pcap" "--rate fast five.pcap" "--rate nan five.pcap" \
-	"--loop -1 five.pcap" "--loop 2 -" "five.pcap five.pcap"; do
+	"--loop -1 five.pcap" "--loop 2 -" "--loop 2 pipe" "five.pcap five.pcap"; do
 	# shellcheck disable=SC2086 # several words
 	expect_status 2 rtally replay $usage
 done

@@ -79,10 +79,21 @@ static void an_inherited_context_has_events_of_its_own(void **state)
 	assert_false(is_readable(b.context->async_fd, 0));
 }
 
-static void *make_objects(void *stop)
+static atomic_bool querying, stop;
+
+/*
+ * ASan's allocator stays locked in the child if another thread is inside it at the fork. So this
+ * is a verb for which libmlx5 does not allocate, and no fork comes before the thread is under way.
+ */
+static void *keep_querying(void *unused)
 {
-	while (!*(atomic_bool *)stop)
-		ibv_dealloc_pd(ibv_alloc_pd(a.context));
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	while (!stop) {
+		ibv_query_qp(a.qp, &attr, IBV_QP_STATE, &init);
+		querying = true;
+	}
 	return NULL;
 }
 
@@ -93,10 +104,11 @@ static void make_an_object(void *unused)
 
 static void a_fork_in_the_middle_of_a_command_leaves_no_lock_held(void **state)
 {
-	atomic_bool stop = false;
 	pthread_t thread;
 
-	pthread_create(&thread, NULL, make_objects, &stop);
+	assert_int_equal(pthread_create(&thread, NULL, keep_querying, NULL), 0);
+	while (!querying)
+		sched_yield();
 	for (int i = 0; i < 10; i++)
 		expect_child_success(start_child(make_an_object, NULL));
 	stop = true;

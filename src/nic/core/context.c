@@ -27,18 +27,6 @@ void core_unlock(void)
 	pthread_setcancelstate(state, NULL);
 }
 
-static void before_fork(void)
-{
-	core_lock();
-	events_before_fork();
-}
-
-static void after_fork_in_parent(void)
-{
-	events_after_fork(false);
-	core_unlock();
-}
-
 static void after_fork_in_child(void)
 {
 	struct list *node;
@@ -46,14 +34,13 @@ static void after_fork_in_child(void)
 	core_generation++;
 	list_for_each(node, &contexts)
 		seat_lock_reset(&container_of(node, struct context, node)->handles.readers);
-	events_after_fork(true);
 	core_unlock();
 }
 
 /* Later than the other layers do, so that a fork takes the core's lock before any of theirs. */
 static void watch_forks(void)
 {
-	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	pthread_atfork(core_lock, core_unlock, after_fork_in_child);
 }
 
 static void set_device(struct context *context, struct fabric_device *device)

@@ -15,6 +15,7 @@
 
 #include "nic/fabric/device.h"
 #include "nic/util/clock.h"
+#include "nic/util/fork_guard.h"
 #include "nic/util/list.h"
 #include "nic/util/log.h"
 #include "nic/util/private_fd.h"
@@ -355,7 +356,7 @@ void events_raise_on_device(unsigned int device, enum ibv_event_type event)
 }
 
 /* The child will not be able to ask the pipes how many events had been read. */
-void events_before_fork(void)
+static void before_fork(void)
 {
 	struct list *node;
 
@@ -377,16 +378,24 @@ static void replace_pipe(struct event_queue *queue)
 	sys_close(fresh);
 }
 
-void events_after_fork(bool in_child)
+static void after_fork_in_parent(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+static void after_fork_in_child(void)
 {
 	int saved_errno = errno;
 	struct list *node;
 
-	if (in_child) {
-		backlog_thread_runs = false;
-		list_for_each(node, &queues)
-			replace_pipe(container_of(node, struct event_queue, node));
-	}
+	backlog_thread_runs = false;
+	list_for_each(node, &queues)
+		replace_pipe(container_of(node, struct event_queue, node));
 	pthread_mutex_unlock(&lock);
 	errno = saved_errno;
+}
+
+__attribute__((constructor(FORK_ORDER_EVENTS))) static void start_up(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

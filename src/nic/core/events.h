@@ -5,7 +5,6 @@
 #pragma once
 
 #include <infiniband/verbs.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 struct event_queue;
@@ -46,7 +45,3 @@ void event_source_raise(void *source, enum ibv_event_type event);
 
 /* Tells this process's contexts. A fatal event also ends the device's completion channels. */
 void events_raise_on_device(unsigned int device, enum ibv_event_type event);
-
-/* Around a fork. The child gets pipes of its own, under the same descriptors. */
-void events_before_fork(void);
-void events_after_fork(bool in_child);

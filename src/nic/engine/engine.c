@@ -8,6 +8,7 @@
 #include "nic/engine/progress.h"
 #include "nic/engine/qp.h"
 #include "nic/engine/steering/raw.h"
+#include "nic/util/fork_guard.h"
 
 /* The lock is held for less time than it takes to sleep and wake. */
 #define SPINS_FOR_LOCK 200
@@ -174,5 +175,6 @@ static void forget_in_child(void)
 
 __attribute__((constructor)) static void start_up(void)
 {
+	fork_guard_add(&lock);
 	pthread_atfork(NULL, NULL, forget_in_child);
 }

@@ -7,6 +7,7 @@
 #include <sys/select.h>
 
 #include "nic/util/fd_map.h"
+#include "nic/util/fork_guard.h"
 #include "nic/util/macros.h"
 #include "nic/util/sys.h"
 
@@ -109,8 +110,7 @@ static void close_all_in_child(void)
 		private_fd_close(fd_map_find(&owners, fd));
 }
 
-/* First, so that this lock is the last one taken before a fork. */
-__attribute__((constructor(101))) static void start_up(void)
+__attribute__((constructor(FORK_ORDER_PRIVATE_FDS))) static void start_up(void)
 {
 	pthread_atfork(hold_for_fork, release_after_fork, close_all_in_child);
 }

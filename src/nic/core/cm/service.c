@@ -2,6 +2,7 @@
 #include "nic/core/cm/cm.h"
 #include "nic/core/device.h"
 #include "nic/fabric/layout.h"
+#include "nic/util/fork_guard.h"
 #include "nic/util/futex.h"
 #include "nic/util/thread.h"
 
@@ -138,8 +139,9 @@ static void forget_parent(void)
 	cm_forget_ids();
 }
 
-static void watch_forks(void)
+__attribute__((constructor)) static void start_up(void)
 {
+	fork_guard_add(&service.guard.mutex);
 	pthread_atfork(NULL, NULL, forget_parent);
 }
 
@@ -159,10 +161,8 @@ static int start(void)
 
 int cm_service_start(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	int error;
 
-	pthread_once(&once, watch_forks);
 	enter(&service.users_guard);
 	error = service.users ? 0 : start();
 	service.users += !error;

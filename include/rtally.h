@@ -194,7 +194,10 @@ double rtally_snapshot_seconds(const struct rtally_snapshot *snapshot);
 /* One line for each thing that could not be read; NULL past the last. */
 const char *rtally_snapshot_problem(const struct rtally_snapshot *snapshot, size_t index);
 
-/* False if records of that kind may be missing because listing them failed. */
+/*
+ * False if records of that kind may be missing because listing them failed, or may lack values for
+ * want of descriptors or memory.
+ */
 bool rtally_snapshot_is_complete(const struct rtally_snapshot *snapshot, enum rtally_kind kind);
 
 size_t rtally_snapshot_count(const struct rtally_snapshot *snapshot, enum rtally_kind kind);

@@ -26,7 +26,7 @@ small_folder /dev/shm 16m
 
 # With one more each time: the output is whole, or the command fails for that reason.
 # A sanitizer needs descriptors of its own.
-[[ -n ${RTALLY_SANITIZER:-} ]] || for command in "${commands[@]:0:5}"; do
+[[ -n ${RTALLY_SANITIZER:-} ]] || for command in "${commands[@]:0:6}"; do
 	limit=4
 	# shellcheck disable=SC2086
 	until prlimit --nofile=$limit rtally $command >output 2>errors {closed}>&-; do

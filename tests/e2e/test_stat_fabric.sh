@@ -27,6 +27,20 @@ expect_json "another device" '[]' .mrs mr -d mlx5_0
 expect_status 0 rtally stat mr
 expect_match "the table" "^mlx5_1 +[0-9]+ +$pid +stats_workload +1048576 +explicit +256 +16 +0$" "$out"
 
+# With one more descriptor each time: the output is whole, or the command fails for that reason.
+# A sanitizer needs descriptors of its own.
+[[ -n ${RTALLY_SANITIZER:-} ]] || for command in 'stat mr' 'stat qp auto off' 'export --once'; do
+	limit=4
+	# shellcheck disable=SC2086 # several words
+	until prlimit --nofile=$limit rtally $command >output 2>errors; do
+		expect_match "$command: $limit descriptors" 'Too many open files|Error 24' "$(<errors)"
+		((++limit < 20)) || fail "$command never works"
+	done
+	# shellcheck disable=SC2086
+	expect_equal "$command: whole with $limit" "$(rtally $command | grep -v duration)" \
+		"$(cat output errors | grep -v duration)"
+done
+
 expect_status 0 rtally stat qp bind "$first"
 set=$out
 order qp
@@ -100,6 +114,8 @@ expect_equal "the cap" 1 "$(value_of 'rdma_scrape_over_limit{collector="mr"}' "$
 printf 'ip4 src-ip 10.0.0.0/%d\n' {8..24} >nested.rules
 expect_status 1 rtally export --once --fabric "$scratch/other" -f nested.rules
 expect_match "too many overlaps" --first-match "$err"
+expect_status 1 rtally run --fault counters-error -- rtally export --once -f rules
+expect_equal "flows that cannot be read" 0 "$(value_of 'rdma_scrape_collector_success{collector="flow"}' "$out")"
 expect_status 2 rtally export --once --fabric "$scratch/other" --rules /dev/null
 expect_status 1 rtally run --fabric "$scratch/old" --profile no-counters -- rtally export --once -f rules
 expect_match "no flow counters" 'no device can count flows' "$err"

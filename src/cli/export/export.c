@@ -129,7 +129,7 @@ static int print_once(struct exporter *exporter)
 		return fail("out of memory");
 	fwrite(text, 1, size, stdout);
 	free(text);
-	return EXIT_SUCCESS;
+	return exporter->is_incomplete ? fail("the metrics are incomplete") : EXIT_SUCCESS;
 }
 
 static int run_export(int argc, char **argv)

@@ -21,6 +21,7 @@ struct exporter {
 	struct region_totals *regions; /* NULL: not exported */
 	struct flow_tallies *flows;    /* likewise */
 	uint64_t error_count;
+	bool is_incomplete; /* a collector failed in the last scrape */
 };
 
 /* scrape.c: reads everything. Gives text that the caller frees, or NULL if memory ran out. */

@@ -137,9 +137,10 @@ static void add_qp_set(struct metrics *metrics, const struct rtally_record *set)
 	add_counters(metrics, set, true);
 }
 
-static void add_outcome(struct metrics *metrics, const char *collector, bool succeeded,
-			size_t over_limit)
+static void add_outcome(struct metrics *metrics, struct exporter *exporter, const char *collector,
+			bool succeeded, size_t over_limit)
 {
+	exporter->is_incomplete |= !succeeded;
 	metrics_set_labels(metrics, (struct label[]){ { "collector", .text = collector }, { 0 } });
 	metrics_add(metrics, "rdma_scrape_collector_success",
 		    "Whether all objects of a kind could be listed.", "%d", succeeded);
@@ -148,7 +149,8 @@ static void add_outcome(struct metrics *metrics, const char *collector, bool suc
 		    over_limit);
 }
 
-static void add_ports(struct metrics *metrics, const struct rtally_snapshot *snapshot)
+static void add_ports(struct metrics *metrics, struct exporter *exporter,
+		      const struct rtally_snapshot *snapshot)
 {
 	const struct rtally_record *record;
 
@@ -161,18 +163,19 @@ static void add_ports(struct metrics *metrics, const struct rtally_snapshot *sna
 			(struct label[]){ { "device", .text = device_of(record) }, { 0 } });
 		add_counters(metrics, record, false);
 	}
-	add_outcome(metrics, "port", rtally_snapshot_is_complete(snapshot, RTALLY_KIND_PORT), 0);
+	add_outcome(metrics, exporter, "port",
+		    rtally_snapshot_is_complete(snapshot, RTALLY_KIND_PORT), 0);
 }
 
-static void add_qp_sets(struct metrics *metrics, const struct rtally_snapshot *snapshot,
-			size_t limit)
+static void add_qp_sets(struct metrics *metrics, struct exporter *exporter,
+			const struct rtally_snapshot *snapshot)
 {
 	size_t count = rtally_snapshot_count(snapshot, RTALLY_KIND_QP_SET), added = 0;
 
-	for (; added < count && added < limit; added++)
+	for (; added < count && added < exporter->max_series; added++)
 		add_qp_set(metrics, rtally_snapshot_record(snapshot, RTALLY_KIND_QP_SET, added));
-	add_outcome(metrics, "qp", rtally_snapshot_is_complete(snapshot, RTALLY_KIND_QP_SET),
-		    count - added);
+	add_outcome(metrics, exporter, "qp",
+		    rtally_snapshot_is_complete(snapshot, RTALLY_KIND_QP_SET), count - added);
 }
 
 static void add_health(struct metrics *metrics, struct exporter *exporter,
@@ -200,17 +203,19 @@ char *scrape(struct exporter *exporter, size_t *size)
 
 	if (source_read(&exporter->source, kinds, &snapshot))
 		return NULL;
-	add_ports(&metrics, snapshot);
+	exporter->is_incomplete = false;
+	add_ports(&metrics, exporter, snapshot);
 	if (kinds & RTALLY_KIND_QP_SET)
-		add_qp_sets(&metrics, snapshot, exporter->max_series);
+		add_qp_sets(&metrics, exporter, snapshot);
 	if (exporter->regions)
-		add_outcome(&metrics, "mr", rtally_snapshot_is_complete(snapshot, RTALLY_KIND_MR),
+		add_outcome(&metrics, exporter, "mr",
+			    rtally_snapshot_is_complete(snapshot, RTALLY_KIND_MR),
 			    region_totals_export(exporter->regions, snapshot, &metrics));
 	if (exporter->flows) {
 		size_t failures = flow_tallies_export(exporter->flows, &exporter->source, &metrics);
 
 		exporter->error_count += failures;
-		add_outcome(&metrics, "flow", !failures, 0);
+		add_outcome(&metrics, exporter, "flow", !failures, 0);
 	}
 	add_health(&metrics, exporter, snapshot);
 	rtally_snapshot_destroy(snapshot);

@@ -139,16 +139,17 @@ int change_qp_sets(struct source *source, uint32_t port, int count, char **words
 {
 	struct rtally_snapshot *snapshot = NULL;
 	struct request request = { .port = port };
+	unsigned int kinds;
 	int status;
 
 	parse_request(count, words, &request);
+	kinds = request.carry_out == set_auto ? RTALLY_KIND_PORT
+					      : RTALLY_KIND_QP | RTALLY_KIND_QP_SET;
 	status = source_open(source);
 	if (!status)
-		status = source_read(source,
-				     request.carry_out == set_auto
-					     ? RTALLY_KIND_PORT
-					     : RTALLY_KIND_QP | RTALLY_KIND_QP_SET,
-				     &snapshot);
+		status = source_read(source, kinds, &snapshot);
+	if (!status && !rtally_snapshot_is_complete(snapshot, kinds))
+		status = fail("not every device could be read, so nothing was changed");
 	if (!status)
 		status = request.carry_out(snapshot, &request);
 	rtally_snapshot_destroy(snapshot);

@@ -109,6 +109,14 @@ static bool wait_for_next(uint64_t *due, uint64_t interval)
 	return !interrupted();
 }
 
+/* A device that could not be read takes its flows with it. */
+static bool is_whole(const struct sample *sample, unsigned int kinds)
+{
+	return !sample->snapshot ||
+	       rtally_snapshot_is_complete(sample->snapshot,
+					   kinds & KIND_FLOW ? RTALLY_KIND_DEVICE : kinds);
+}
+
 static int show(struct source *source, const struct stat_options *options)
 {
 	uint64_t rounds = !options->interval ? 1 : options->count ? options->count : UINT64_MAX;
@@ -131,8 +139,7 @@ static int show(struct source *source, const struct stat_options *options)
 		status = samples_advance(&samples, source, kinds);
 		if (status)
 			break;
-		is_complete &=
-			rtally_snapshot_is_complete(samples.now.snapshot, kinds & ~KIND_FLOW);
+		is_complete &= is_whole(&samples.now, kinds) && is_whole(&samples.before, kinds);
 		if (round && !options->json)
 			putchar('\n');
 		status = (options->json ? print_json : print_tables)(&samples, options);

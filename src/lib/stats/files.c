@@ -9,6 +9,11 @@
 #include <string.h>
 #include <unistd.h>
 
+bool is_shortage(int err)
+{
+	return err == EMFILE || err == ENFILE || err == ENOMEM;
+}
+
 int folder_open(int parent, const char *path)
 {
 	return openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

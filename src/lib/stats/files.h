@@ -1,6 +1,7 @@
 /* Small files and folders of sysfs and procfs, below an open folder. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -9,6 +10,9 @@ struct names {
 	char **items;
 	size_t count;
 };
+
+/* Whether the error is a want of our own, and says nothing about the file. */
+bool is_shortage(int err);
 
 /* Gives a descriptor, or -1 and errno. */
 int folder_open(int parent, const char *path);

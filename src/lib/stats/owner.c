@@ -7,12 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int read_proc(uint32_t id, const char *file, char *text, size_t size)
+static int read_proc(struct rtally_snapshot *snapshot, uint32_t id, const char *file, char *text,
+		     size_t size)
 {
 	char path[64];
+	int err;
 
 	snprintf(path, sizeof(path), "/proc/%u/%s", id, file);
-	return file_read(AT_FDCWD, path, text, size);
+	err = file_read(AT_FDCWD, path, text, size);
+	if (is_shortage(err))
+		snapshot_add_problem(snapshot, NETLINK_KINDS,
+				     snapshot_string(snapshot, "%s: %s", path, strerror(err)));
+	return err;
 }
 
 /* The thread may be gone or hidden from us. Its id then stands for the process. */
@@ -23,11 +29,11 @@ static struct owner look_up(struct rtally_snapshot *snapshot, uint32_t tid)
 	const char *line;
 	char text[512];
 
-	read_proc(tid, "status", text, sizeof(text));
+	read_proc(snapshot, tid, "status", text, sizeof(text));
 	line = strstr(text, label);
 	if (line)
 		owner.pid = strtoul(line + strlen(label), NULL, 10);
-	if (!read_proc(owner.pid, "comm", text, sizeof(text)))
+	if (!read_proc(snapshot, owner.pid, "comm", text, sizeof(text)))
 		owner.name = snapshot_copy(snapshot, text);
 	return owner;
 }

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define ALL_KINDS ((1U << KIND_COUNT) - 1)
-#define NETLINK_KINDS (RTALLY_KIND_QP | RTALLY_KIND_QP_SET | RTALLY_KIND_MR)
 
 struct rtally_reader {
 	char *class_folder;
@@ -128,6 +127,9 @@ static void scan_devices(struct scan *scan, const struct rtally_reader *reader)
 		if (err && scan->kinds & NETLINK_KINDS)
 			complain(scan, NETLINK_KINDS,
 				 "QPs and regions cannot be listed without RDMA netlink", err);
+		if (is_shortage(err) && scan->kinds & RTALLY_KIND_PORT)
+			complain(scan, RTALLY_KIND_PORT,
+				 "optional counters cannot be read without RDMA netlink", err);
 	}
 	for (size_t i = 0; i < devices.count; i++) {
 		if (is_chosen(reader, devices.items[i]))

@@ -5,6 +5,8 @@
 #include "lib/stats/nldev.h"
 #include "lib/stats/snapshot.h"
 
+#define NETLINK_KINDS (RTALLY_KIND_QP | RTALLY_KIND_QP_SET | RTALLY_KIND_MR)
+
 struct owner {
 	uint32_t tid;
 	uint32_t pid;

@@ -26,9 +26,15 @@ static void complain(struct scan *scan, unsigned int lost_kinds, const char *fol
 /* A file that cannot be read is the device's affair; a shortage of our own loses records. */
 static unsigned int lost_by(int err)
 {
-	return err == EMFILE || err == ENFILE || err == ENOMEM
-		       ? RTALLY_KIND_DEVICE | RTALLY_KIND_PORT
-		       : 0;
+	return is_shortage(err) ? RTALLY_KIND_DEVICE | RTALLY_KIND_PORT : 0;
+}
+
+/* For what a device need not have. Says whether it could be read. */
+static bool check_optional(struct scan *scan, const char *path, int err)
+{
+	if (is_shortage(err))
+		complain(scan, lost_by(err), path, "", strerror(err));
+	return !err;
 }
 
 static bool list(struct scan *scan, unsigned int kind, const char *folder, struct names *names)
@@ -86,12 +92,12 @@ static void read_counters(struct scan *scan, struct rtally_record *record, const
 	names_free(&files);
 }
 
-static bool read_port_file(const struct scan *scan, unsigned int port, const char *file, char *text)
+static bool read_port_file(struct scan *scan, unsigned int port, const char *file, char *text)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "ports/%u/%s", port, file);
-	return !file_read(scan->folder, path, text, TEXT_SIZE) && *text;
+	return check_optional(scan, path, file_read(scan->folder, path, text, TEXT_SIZE)) && *text;
 }
 
 static const char *port_text(struct scan *scan, unsigned int port, const char *file)
@@ -207,12 +213,12 @@ static void read_ports(struct scan *scan, const struct rtally_record *device)
 
 static const char *pci_address(struct scan *scan)
 {
-	static const char label[] = "PCI_SLOT_NAME=";
+	static const char path[] = "device/uevent", label[] = "PCI_SLOT_NAME=";
 	char text[PATH_MAX];
 	const char *address;
 	ssize_t length;
 
-	file_read(scan->folder, "device/uevent", text, sizeof(text));
+	check_optional(scan, path, file_read(scan->folder, path, text, sizeof(text)));
 	address = strstr(text, label);
 	if (address) {
 		address += strlen(label);
@@ -233,13 +239,14 @@ static const char *pci_address(struct scan *scan)
 
 static const char *physical_function(struct scan *scan)
 {
+	static const char path[] = "device/physfn/infiniband";
 	const char *parent = "";
 	struct names names;
 	char target;
 
 	if (readlinkat(scan->folder, "device/physfn", &target, sizeof(target)) < 0)
 		return NULL;
-	folder_list(scan->folder, "device/physfn/infiniband", &names);
+	check_optional(scan, path, folder_list(scan->folder, path, &names));
 	if (names.count)
 		parent = snapshot_copy(scan->snapshot, names.items[0]);
 	names_free(&names);

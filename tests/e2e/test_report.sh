@@ -34,6 +34,33 @@ expect_equal "the JSON" '[1,0,null,"current",[true,true,true]]' \
 expect_status 0 rtally run cat /sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data
 expect_equal "sysfs agrees" "$(jq .counters.port_xmit_data outer.json)" "$out"
 
+# Inner runs are killed, and their programs outlive them.
+cat >killed.sh <<'END'
+trap 'kill -KILL $(<pair)' EXIT
+endless='echo $$ >>pair; exec ibv_rc_pingpong -g 1 -n 1000000000'
+has_sent_enough() {
+	(($(cat /sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data) > 100000))
+}
+rtally run -- rtally run -- sh -c 'sh -c "$0" & wait' "$endless" &
+server=$!
+wait_until "the server listens" is_listening 18515
+rtally run -- sh -c 'sh -c "$0" & wait' "$endless 127.0.0.1" &
+wait_until "they talk" has_sent_enough
+kill -KILL "$server" $!
+wait
+END
+expect_status 0 rtally run --fabric killed --expect 'port_xmit_data > 100000' -- bash killed.sh
+
+# A pair starts only after its run has ended: it counts for the outer run, and not for a later one.
+mkfifo start finished
+late='{ read -r _ <start; pingpong; echo >finished; } >/dev/null 2>&1 &'
+# shellcheck disable=SC2016 # for the inner shell
+expect_status 0 rtally run --expect 'port_xmit_packets == 400' \
+	-- bash -c 'rtally run -- bash -c "$0"; echo >start; cat finished' "$late"
+rtally run --fabric reused -- bash -c "$late"
+expect_status 0 rtally run --fabric reused --expect 'port_xmit_packets == 0' \
+	-- sh -c 'echo >start; cat finished'
+
 expect_status 0 rtally run --report --report=flows.json --expect 'flow_packets == 10' \
 	-- "$build/examples/verbs_counters"
 expect_match "a flow in the text" '^mlx5_0 +10 +1000 +ether' "$err"
@@ -77,3 +104,8 @@ expect_status 1 rtally run --report=absent/report.json touch started
 [[ ! -e started ]] || fail "the command ran in spite of a bad option"
 expect_status 1 rtally run --report=/dev/full true
 expect_match "a full disk" "cannot write the report.*No space" "$err"
+expect_status 1 sh -c 'rtally run --report true 2>/dev/full'
+for command in 'rm report.json' 'seq 10000 >report.json'; do
+	expect_status 0 rtally run --report=report.json sh -c "$command"
+	expect_equal "a report after '$command'" 0 "$(jq .status report.json)"
+done

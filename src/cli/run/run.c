@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/command.h"
 #include "cli/interrupt.h"
@@ -138,9 +139,17 @@ static void execute(struct report *report)
 
 static int write_json(const struct job *job)
 {
-	report_print_json(&job->report, job->json);
-	if (job->json == stdout)
+	struct stat file;
+
+	if (job->json == stdout) {
+		report_print_json(&job->report, stdout);
 		return flush_output();
+	}
+	/* The command may have removed the file, or written to it. */
+	if (!fstat(fileno(job->json), &file) && S_ISREG(file.st_mode) &&
+	    !freopen(job->json_path, "we", job->json))
+		return fail_to_write(job);
+	report_print_json(&job->report, job->json);
 	return ferror(job->json) | fclose(job->json) ? fail_to_write(job) : EXIT_SUCCESS;
 }
 
@@ -154,7 +163,7 @@ static int conclude(struct job *job)
 	if (report_gather(report, job->run))
 		return EXIT_FAILURE;
 	if (job->text_report)
-		status |= report_print_text(report, stderr);
+		status |= report_print_text(report, stderr) || ferror(stderr);
 	if (job->json)
 		status |= write_json(job);
 	for (size_t i = 0; i < report->expectation_count; i++) {

@@ -2,8 +2,6 @@
 #include "nic/control.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "nic/core/port_counters.h"
@@ -17,17 +15,15 @@ _Static_assert(STAT_COUNT + 2 * PORT_COUNTERS_MAX < NIC_MAX_TOTALS - 8,
 
 int nic_begin_run(uint32_t *run)
 {
-	char number[16];
 	int error = run_begin(run);
 
 	if (error == ELOOP)
 		return fabric_fail(error, "too many runs inside one another");
-	if (error)
+	if (error == ENOSPC)
 		return fabric_fail(error,
 				   "the fabric %s is out of room; free some, or name another",
 				   fabric_folder());
-	snprintf(number, sizeof(number), "%u", *run);
-	return setenv(RUN_VARIABLE, number, 1) ? fabric_fail(ENOMEM, "out of memory") : 0;
+	return error ? fabric_fail(error, "out of memory") : 0;
 }
 
 const struct nic_total *nic_find_total(const struct nic_totals *totals, const char *name)

@@ -1,32 +1,50 @@
 #include "nic/fabric/run.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "nic/fabric/fault.h"
-#include "nic/fabric/member.h"
+#include "nic/fabric/layout.h"
+#include "nic/util/clock.h"
 
 /* A member's totals fold into all its runs in one transaction, which must fit the journal. */
 #define MAX_RUN_DEPTH 16
+#define LINEAGE_SIZE (MAX_RUN_DEPTH * sizeof("16777215 "))
 
-static uint32_t run_at_start = NO_RUN;
+static char lineage_at_start[LINEAGE_SIZE];
 
 /* A program may clear its environment before it touches a device. */
 __attribute__((constructor)) static void start_up(void)
 {
-	run_at_start = run_inherited();
+	const char *lineage = getenv(RUN_VARIABLE);
+
+	if (lineage)
+		strncpy(lineage_at_start, lineage, sizeof(lineage_at_start) - 1);
 }
 
 uint32_t run_inherited(void)
 {
-	const char *run = getenv(RUN_VARIABLE);
+	char *rest = getenv(RUN_VARIABLE);
+	uint32_t id;
 
-	return run ? strtoul(run, NULL, 10) : run_at_start;
+	if (!rest)
+		rest = lineage_at_start;
+	do
+		id = strtoul(rest, &rest, 10);
+	while (id != NO_RUN && !run_find(id));
+	return id;
 }
 
 struct run_record *run_find(uint32_t id)
 {
 	return resource_find(RESOURCE_RUN, 0, id);
+}
+
+struct run_record *run_next(const struct run_record *run)
+{
+	return resource_from(RESOURCE_RUN, 0, run ? run->resource.id + 1 : 0);
 }
 
 bool run_contains(uint32_t outer, uint32_t inner)
@@ -38,12 +56,22 @@ bool run_contains(uint32_t outer, uint32_t inner)
 	return false;
 }
 
+/* A process that outlives its run, or moves to another fabric, must not pass for a new run's. */
+static void choose_first_id(void)
+{
+	struct id_table *runs = &fabric->devices[0].resources[RESOURCE_RUN];
+
+	if (!runs->next_id)
+		FABRIC_SET(runs->next_id, now_ns() % ID_TABLE_LAST_ID);
+}
+
 static int add_run(const struct run_record *parent, uint32_t *id)
 {
 	struct run_record *run;
 
 	if (parent && parent->depth == MAX_RUN_DEPTH)
 		return ELOOP;
+	choose_first_id();
 	run = resource_add(RESOURCE_RUN, 0, sizeof(*run));
 	if (!run)
 		return ENOSPC;
@@ -53,18 +81,47 @@ static int add_run(const struct run_record *parent, uint32_t *id)
 	return 0;
 }
 
+static int pass_on_lineage(uint32_t id)
+{
+	char lineage[LINEAGE_SIZE], *end = lineage;
+
+	for (const struct run_record *run = run_find(id); run; run = run_find(run->parent))
+		end += sprintf(end, "%s%u", end == lineage ? "" : " ", run->resource.id);
+	return setenv(RUN_VARIABLE, lineage, 1) ? ENOMEM : 0;
+}
+
 int run_begin(uint32_t *id)
 {
 	int error;
 
 	fabric_lock();
 	error = add_run(run_find(member_self->run), id);
+	if (!error)
+		error = pass_on_lineage(*id);
 	fabric_unlock();
 	return error;
 }
 
+/* Processes and runs that are left, even dead ones, still count for the runs around this one. */
+static void hand_over_to_parent(const struct run_record *ending)
+{
+	for (struct member *member = member_next(NULL); member; member = member_next(member)) {
+		if (member->run == ending->resource.id)
+			FABRIC_SET(member->run, ending->parent);
+		fabric_commit();
+	}
+	for (struct run_record *run = run_next(NULL); run; run = run_next(run)) {
+		if (run->parent == ending->resource.id)
+			FABRIC_SET(run->parent, ending->parent);
+		fabric_commit();
+	}
+}
+
 void run_release(struct resource *resource)
 {
+	struct run_record *run = container_of(resource, struct run_record, resource);
+
 	faults_end_run(resource->id);
-	flow_history_clear(&container_of(resource, struct run_record, resource)->flows);
+	hand_over_to_parent(run);
+	flow_history_clear(&run->flows);
 }

@@ -7,7 +7,7 @@
 #include "nic/fabric/resource.h"
 #include "nic/fabric/stats.h"
 
-/* Holds the id of the run that a process belongs to. */
+/* Holds the ids of the runs that a process was started in, the innermost first. */
 #define RUN_VARIABLE "RTALLY_RUN"
 #define NO_RUN 0
 
@@ -19,13 +19,16 @@ struct run_record {
 	struct flow_history flows;
 };
 
-/* Starts a run inside this member's own, if it has one. */
+/* Starts a run inside this member's own, if it has one, and names it in the environment. */
 int run_begin(uint32_t *id);
 
-/* The run that this process was started in, or NO_RUN. */
+/* The others need the lock. */
+
+/* The innermost run that this process was started in and that still goes on, or NO_RUN. */
 uint32_t run_inherited(void);
 
-/* These need the lock. */
 struct run_record *run_find(uint32_t id);
+/* The first, for NULL. */
+struct run_record *run_next(const struct run_record *run);
 bool run_contains(uint32_t outer, uint32_t inner);
 void run_release(struct resource *resource);

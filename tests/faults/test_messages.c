@@ -163,6 +163,22 @@ static void a_delay_beyond_every_retry_fails(void **state)
 	assert_int_equal(rise(NEAR, "req_transport_retries_exceeded"), 1);
 }
 
+static void retransmissions_time_out_behind_a_late_request(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_1_MS);
+	fault("delay 100s --nth 1");
+	transfer(&near, &far, IBV_WR_RDMA_WRITE, 8, IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(rise(NEAR, "local_ack_timeout_err"), 7);
+}
+
+static void retransmissions_time_out_behind_a_late_answer(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_1_MS);
+	fault("delay 100s --answers --nth 1");
+	transfer(&near, &far, IBV_WR_RDMA_WRITE, 8, IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(rise(NEAR, "local_ack_timeout_err"), 7);
+}
+
 static void expect_release_on_clearing(enum ibv_qp_type type)
 {
 	scene_open(type, 0);
@@ -306,6 +322,8 @@ int main(void)
 		scene_test(a_short_delay_only_takes_time),
 		scene_test(a_delay_beyond_the_timeout_makes_duplicates),
 		scene_test(a_delay_beyond_every_retry_fails),
+		scene_test(retransmissions_time_out_behind_a_late_request),
+		scene_test(retransmissions_time_out_behind_a_late_answer),
 		scene_test(clearing_a_delay_releases_requests),
 		scene_test(clearing_a_delay_releases_datagrams),
 		scene_test(lost_datagrams_stay_lost),

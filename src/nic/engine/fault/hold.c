@@ -54,27 +54,34 @@ static struct held *keep(struct hold *hold, const struct message *message, uint3
 		wake_at(hold, due);
 	list_append(&hold->waiting, &held->node);
 	hold->bytes += payload_size;
+	hold->last_due = MAX(hold->last_due, due);
 	return held;
 }
 
-/* A delay shorter than the QP's timeout never causes one, however slow the machine is. */
-static void note_lateness(struct engine_qp *qp, const struct held *held, uint32_t psn)
+/*
+ * For the newest that is held, which waits for all before it. A delay shorter than the QP's timeout
+ * never causes one, however slow the machine is.
+ */
+static bool is_too_late(const struct hold *hold)
 {
-	if (!held || held->due >= now_ns() + requester_timeout(qp))
-		requester_note_loss(qp, psn);
+	return hold->last_due >= now_ns() + requester_timeout(hold->qp);
 }
 
 bool fault_hold_request(struct engine_qp *qp, const struct message *request, uint32_t size)
 {
 	const struct sending *sending = &qp->faults->sending;
+	struct hold *hold = &qp->faults->requests;
 	struct held *held;
 
-	if (qp->faults->requests.bytes >= MOST_BYTES_HELD)
+	/* A retransmission that waited for room could never time out. */
+	if (hold->bytes >= MOST_BYTES_HELD &&
+	    !(request->psn == qp->requester.oldest.psn && is_too_late(hold)))
 		return false;
-	held = keep(&qp->faults->requests, request, size, sending->due, sending->ruling.fault);
+	held = keep(hold, request, size, sending->due, sending->ruling.fault);
 	if (held)
 		held->route = qp->requester.route;
-	note_lateness(qp, held, request->psn);
+	if (!held || is_too_late(hold))
+		requester_note_loss(qp, request->psn);
 	return true;
 }
 
@@ -86,7 +93,8 @@ bool fault_hold_answer(struct engine_qp *qp, const struct message *answer)
 		return false;
 	held = keep(&qp->faults->answers, answer, message_payload_size(answer),
 		    now_ns() + answer->address, answer->key);
-	note_lateness(qp, held, answered_psn(answer));
+	if (!held || is_too_late(&qp->faults->answers))
+		requester_note_loss(qp, answered_psn(answer));
 	return true;
 }
 
@@ -212,9 +220,13 @@ static void review(struct hold *hold)
 {
 	struct list *node;
 
+	hold->last_due = 0;
 	list_for_each(node, &hold->waiting) {
-		if (!fault_is_set(held_at(node)->fault))
-			held_at(node)->due = 0;
+		struct held *held = held_at(node);
+
+		if (!fault_is_set(held->fault))
+			held->due = 0;
+		hold->last_due = MAX(hold->last_due, held->due);
 	}
 	if (timer_is_running(&hold->timer))
 		wake_at(hold, 0);

@@ -16,6 +16,7 @@ struct tally {
 struct hold {
 	struct list waiting;
 	size_t bytes;
+	uint64_t last_due;
 	struct timer timer;
 	struct engine_qp *qp;
 };

@@ -27,6 +27,7 @@ refused 2 melt "unknown fault 'melt'"
 refused 2 'drop --rate 5' 'share above 0 and up to 1'
 refused 2 'drop --rate nan' 'share above 0'
 refused 2 'drop --nth 0' 'number from 1'
+refused 2 'drop --seed 2' 'needs --rate'
 refused 2 delay 'needs a time'
 refused 2 'delay 5' 'with its unit'
 refused 2 'rnr --answers' 'does not apply to rnr'
@@ -58,6 +59,11 @@ sed -n '/^```sh$/,/^```$/{/```/!p}' "$source_root/docs/faults.md" >recipe.sh
 expect_status 0 sh recipe.sh
 expect_equal "the recipe's losses are recovered" true \
 	"$(jq '.counters | .packet_seq_err > 0 and .rx_write_requests == 400' loss-1.json)"
+
+# More is posted than a delay can hold, and the retries run out all the same.
+sed 's/-s 64/-s 1000000/' my-test >long-test
+expect_status 1 rtally run --fault 'delay 100s' --report=held.json -- sh long-test
+expect_equal "a full delay" 1 "$(jq .counters.req_transport_retries_exceeded held.json)"
 
 rtally run --devices 2 -- sh -c 'touch held; exec sleep 100' &
 wait_until "the fabric is in use" test -e held
@@ -95,6 +101,18 @@ expect_equal "sysfs, after bouncing the interface" '1: DOWN 1' \
 	"$(on_fabric "ip link set rtally1 down; ip link set rtally1 up; cat $port/state $port/counters/link_downed" | xargs)"
 rtally fault link-up -d mlx5_1
 expect_equal "the link is back" '4: ACTIVE' "$(on_fabric "cat $port/state")"
+
+# A run sees what is done from outside to a device that it has open, and to no other.
+rtally run --report=flapped.json -- ibv_rc_pingpong -d mlx5_1 -g 1 >/dev/null &
+wait_until "the server listens" is_listening 18515
+for device in mlx5_0 mlx5_1; do
+	rtally fault link-down -d $device
+	rtally fault link-up
+done
+kill $!
+wait $! || :
+expect_equal "a link taken from outside" '[1,1]' \
+	"$(jq -c '.counters | [.link_downed, .faults_fired]' flapped.json)"
 
 listings='ibv_devices; rdma dev; rdma link; rdma resource; rdma statistic; ip link; rtally devices
 	rtally stat; ls /sys/class/infiniband /sys/class/infiniband_verbs /sys/class/net /dev/infiniband'

@@ -165,6 +165,32 @@ static void traffic_outlives_a_short_outage(void **state)
 	assert_int_equal(rise(NEAR, "packet_seq_err"), 1);
 }
 
+static void what_is_on_its_way_outruns_an_outage(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_LONG);
+	at_far(post_receives, 3);
+	fault("rnr --nth 100"); /* so that the receiver looks at faults */
+	stop_child(far_pid);
+	send_numbers(0, 3);
+	fault_fails("link-down -d mlx5_1");
+	assert_int_equal(kill(far_pid, SIGCONT), 0);
+	expect_sent(3);
+	expect_received(0, 3);
+}
+
+static void no_nak_crosses_a_dead_link(void **state)
+{
+	scene_open(IBV_QPT_RC, TIMEOUT_1_MS);
+	at_far(post_receives, 3);
+	fault("link-down --incoming --nth 2");
+	stop_child(far_pid);
+	send_numbers(0, 3);
+	assert_int_equal(kill(far_pid, SIGCONT), 0);
+	expect_sent(1);
+	expect_completion(near.cq, IBV_WC_RETRY_EXC_ERR);
+	assert_int_equal(rise(FAR, "out_of_sequence") + rise(NEAR, "packet_seq_err"), 0);
+}
+
 static uint64_t expect_disassociated(struct endpoint *endpoint, uint64_t unused)
 {
 	struct ibv_port_attr port;
@@ -246,6 +272,10 @@ int main(void)
 		scene_test(invalidated_pages_fault_again),
 		scene_test(a_link_that_stays_down_exceeds_the_retries),
 		scene_test(traffic_outlives_a_short_outage),
+		cmocka_unit_test_setup_teardown(what_is_on_its_way_outruns_an_outage, scene_apart,
+						scene_close),
+		cmocka_unit_test_setup_teardown(no_nak_crosses_a_dead_link, scene_apart,
+						scene_close),
 		scene_test(a_removed_device_completes_nothing_more),
 		/* Last, because librdmacm keeps its devices open. */
 		cmocka_unit_test(removal_ends_waits_and_connections),

@@ -130,6 +130,7 @@ static void take_option(struct fault_request *request, int option)
 		break;
 	case OPTION_SEED:
 		fault->seed = option_number("--seed", optarg, 0, UINT64_MAX);
+		request->has_seed = true;
 		break;
 	case OPTION_ANSWERS:
 		request->answers = true;
@@ -190,6 +191,8 @@ void fault_read_operands(struct fault_request *request, int argc, char **argv)
 	require(fault->region == FAULT_ANY || kind == FAULT_INVALIDATE, fault, "--mr");
 	require(!request->answers || kind == FAULT_DROP || kind == FAULT_DELAY, fault, "--answers");
 	require(!request->incoming || fault_is_incident(kind), fault, "--incoming");
+	if (request->has_seed && !(fault->rate > 0))
+		exit(usage_error("--seed needs --rate"));
 	fault->site = request->incoming ? FAULT_ON_RECEIVED : kinds[kind].site;
 	if (request->answers)
 		fault->site = FAULT_ON_ANSWERS;

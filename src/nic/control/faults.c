@@ -127,14 +127,10 @@ static int take_device(struct fault_record *record)
 {
 	unsigned int device = record->fault.device;
 
-	if (!fault_take_device(record, device)) {
-		fault_end(record);
-		return fabric_fail(EALREADY, "the link of %s is down already",
-				   nic_device_name(device));
-	}
-	record->fired = 1;
-	stats_note(device, STAT_FAULTS_FIRED);
-	return 0;
+	if (fault_take_device(record, device))
+		return 0;
+	fault_end(record);
+	return fabric_fail(EALREADY, "the link of %s is down already", nic_device_name(device));
 }
 
 static struct nic_fault describe(const struct fault_record *record)

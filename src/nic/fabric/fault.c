@@ -87,6 +87,8 @@ bool fault_take_device(struct fault_record *record, unsigned int index)
 	if (!device || (record->fault.kind == FAULT_LINK_DOWN && !device->link_up))
 		return false;
 	set_held(record, index, true);
+	FABRIC_SET(record->fired, record->fired + 1);
+	stats_note(index, STAT_FAULTS_FIRED);
 	return true;
 }
 

@@ -32,7 +32,7 @@ struct fault_record *fault_find(uint32_t id);
 void fault_end(struct fault_record *record);
 void faults_end_run(uint32_t run);
 
-/* Takes the device, or its link, away. False if it is away already. */
+/* Takes the device, or its link, away, and counts the hit. False if it is away already. */
 bool fault_take_device(struct fault_record *record, unsigned int device);
 void fault_return_device(struct fault_record *record, unsigned int device);
 

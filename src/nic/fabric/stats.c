@@ -82,13 +82,27 @@ void stats_of_run(uint32_t run, struct stats *stats)
 	fabric_unlock();
 }
 
+static bool has_device_open(uint32_t run, unsigned int device)
+{
+	const struct resource *context = resource_from(RESOURCE_CONTEXT, device, 0);
+
+	while (context && !run_contains(run, member_in_slot(context->owner)->run))
+		context = resource_from(RESOURCE_CONTEXT, device, context->id + 1);
+	return context;
+}
+
 void stats_note(unsigned int device, enum stat_id id)
 {
 	struct stats *history = &fabric->devices[device].history;
+	uint32_t own = run_inherited();
 
 	FABRIC_SET(history->values[id], history->values[id] + 1);
-	for (struct run_record *run = run_find(run_inherited()); run; run = run_find(run->parent))
-		FABRIC_SET(run->history.values[id], run->history.values[id] + 1);
+	for (struct run_record *run = run_next(NULL); run; run = run_next(run)) {
+		if (run_contains(run->resource.id, own))
+			FABRIC_SET(run->history.values[id], run->history.values[id] + 1);
+		else if (has_device_open(run->resource.id, device))
+			run->history.values[id]++; /* these may be more than the journal holds */
+	}
 }
 
 void stats_bequeath(struct member *member)

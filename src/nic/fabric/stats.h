@@ -82,7 +82,10 @@ void stats_of_device(unsigned int device, struct stats *stats);
 /* All that the processes of a run, and of runs inside it, have done on any device. */
 void stats_of_run(uint32_t run, struct stats *stats);
 
-/* Counts one rare event, also in a process that is no member. Needs the lock. */
+/*
+ * Counts one event of a whole device, for this process's runs and for those that have the device
+ * open. The process need not be a member. Needs the lock.
+ */
 void stats_note(unsigned int device, enum stat_id id);
 
 struct member;

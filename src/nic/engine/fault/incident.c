@@ -44,8 +44,8 @@ static void take_device(const struct fault_record *copy, unsigned int device)
 
 	fabric_lock();
 	record = fault_find(copy->id);
-	if (record && !record->ending && fault_take_device(record, device))
-		fault_count(copy->id, device, 1);
+	if (record && !record->ending)
+		fault_take_device(record, device);
 	fabric_unlock();
 }
 

@@ -200,25 +200,27 @@ static unsigned int kinds_open_to(const struct message *request)
 	return kinds;
 }
 
-static bool is_reachable(const struct engine_qp *qp)
-{
-	return qp_receives(qp) && device_carries_traffic(qp->device);
-}
-
+/* What is on its way when a link goes down arrives, unless it is the request that takes it down. */
 enum fate fault_judge_arrival(struct engine_qp *qp, const struct message *request)
 {
 	struct receiving *receiving = &qp->faults->receiving;
 	const struct hearing hearing = { FAULT_ON_RECEIVED, kinds_open_to(request), true,
 					 &receiving->tries };
+	bool was_up = device_carries_traffic(qp->device);
 
-	if (!request->offset && !(receiving->ruled && receiving->psn == request->psn)) {
-		receiving->fate = hear(qp, &hearing).fate;
-		receiving->ruled = receiving->fate != FATE_NOT_READY;
-		receiving->psn = request->psn;
-	}
-	if (!is_reachable(qp))
+	if (request->offset)
+		return FATE_PASS;
+	if (receiving->ruled && receiving->psn == request->psn)
+		return receiving->fate;
+	receiving->fate = hear(qp, &hearing).fate;
+	receiving->ruled = receiving->fate != FATE_NOT_READY;
+	receiving->psn = request->psn;
+	if (was_up && !device_carries_traffic(qp->device)) {
+		/* No NAK for those behind it may cross the dead link. */
+		qp->responder.refusing = true;
 		return FATE_LOST;
-	return request->offset ? FATE_PASS : receiving->fate;
+	}
+	return qp_receives(qp) ? receiving->fate : FATE_LOST;
 }
 
 struct ruling fault_judge_answer(struct engine_qp *qp, bool is_new)

@@ -5,15 +5,16 @@ source "$(dirname "$0")/../support/sandbox.sh"
 # shellcheck source=tests/support/cm_pair.sh
 source "$source_root/tests/support/cm_pair.sh"
 
-start_server cm_listens rping -s -V -C 10 -a 127.0.0.1
+start_server cm_listens "$rping" -s -V -C 10 -a 127.0.0.1
 expect_match "a listener is listed" \
 	'^link mlx5_0/1 cm-idn [0-9]+ state LISTEN ps TCP pid [0-9]+ comm rping src-addr 127.0.0.1:7174' \
 	"$(cm_ids)"
-run_client rping -c -V -C 10 -a 127.0.0.1
+run_client "$rping" -c -V -C 10 -a 127.0.0.1
 expect_report client '.rx_read_requests == 10 and .rx_write_requests == 10'
 
-start_server cm_listens rping -s -V -q -C 3 -a ::1
-run_client rping -c -V -q -C 3 -a ::1
+start_server cm_listens "$rping" -s -V -q -C 3 -a ::1
+run_client "$rping" -c -V -q -C 3 -a ::1
+expect_report client '.rx_read_requests == 3 and .rx_write_requests == 3'
 
 start_server cm_listens ucmatose -c 4
 run_client ucmatose -c 4 -m -s 127.0.0.1

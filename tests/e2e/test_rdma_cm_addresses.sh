@@ -13,8 +13,9 @@ expect_unresolved() {
 }
 
 ip address add 192.0.2.7/32 dev lo
-start_server cm_listens rping -s -V -C 3 -a 192.0.2.7
+start_server cm_listens "$rping" -s -V -C 3 -a 192.0.2.7
 expect_unresolved 192.0.2.8
 expect_status 0 rtally run --devices 2 -- ip link set rtally1 down
 expect_unresolved 198.19.0.2
-run_client rping -c -V -C 3 -a 192.0.2.7
+run_client "$rping" -c -V -C 3 -a 192.0.2.7
+expect_report client '.rx_read_requests == 3 and .rx_write_requests == 3'

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Runs a stock server and its client that find each other through rdma_cm. Needs the sandbox.
 
+# For runs that go to their end. Its caller must check the traffic in a report.
+# shellcheck disable=SC2034,SC2154 # the scripts use it; the sandbox sets $source_root
+rping=$source_root/tests/support/rping.sh
+
 cm_ids() {
 	rtally run --devices 2 -- rdma res show cm_id
 }

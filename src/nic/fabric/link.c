@@ -93,6 +93,8 @@ static struct link_end *connect_to(struct member *peer)
 	}
 	end->is_sender = true;
 	peer->link_changes++;
+	/* From now on it watches the link, should this process die between writing and waking. */
+	member_wake(peer, true);
 	return end;
 }
 

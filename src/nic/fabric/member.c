@@ -151,6 +151,16 @@ void member_leave(void)
 	fabric_unlock();
 }
 
+/* The kernel does both in one step. `value` is below 2048. */
+static inline void futex_set_and_wake(_Atomic uint32_t *word, uint32_t value)
+{
+	int saved_errno = errno;
+
+	syscall(SYS_futex, word, FUTEX_WAKE_OP, INT_MAX, NULL, word,
+		FUTEX_OP(FUTEX_OP_SET, value, FUTEX_OP_CMP_EQ, value));
+	errno = saved_errno;
+}
+
 void member_wake(struct member *member, bool urgent)
 {
 	uint32_t rest;
@@ -160,8 +170,8 @@ void member_wake(struct member *member, bool urgent)
 	rest = atomic_load_explicit(&member->rest, memory_order_relaxed);
 	if (rest == MEMBER_AWAKE || (rest == MEMBER_DOZING && !urgent))
 		return;
-	if (atomic_exchange(&member->rest, MEMBER_AWAKE) != MEMBER_AWAKE)
-		futex_wake(&member->rest);
+	/* Killed between a store and a call, it would leave a sleeper that passes for awake. */
+	futex_set_and_wake(&member->rest, MEMBER_AWAKE);
 }
 
 void member_await_invalidations(const struct member *member)

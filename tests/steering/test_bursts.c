@@ -1,9 +1,15 @@
 /* Requests that are handled together are still checked one by one. */
+#include <infiniband/mlx5dv.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "support/flows.h"
+#include "support/traffic.h"
 
 #define BURST 12
 #define ODD_ONE 7
@@ -223,6 +229,56 @@ static void many_queues_each_get_a_burst_in_order(void **state)
 	finish();
 }
 
+static atomic_bool is_held;
+
+static void hold_this_thread(int number)
+{
+	is_held = true;
+	while (is_held)
+		poll(NULL, 0, 1);
+}
+
+static void *send_from_a_thread(void *unused)
+{
+	send_burst();
+	return NULL;
+}
+
+static void send_one_frame(void *unused)
+{
+	struct endpoint own;
+
+	raw_start(&own, 1, 0);
+	raw_send(&own, udp_to(BURST), 0);
+}
+
+/* The fork comes while another thread is held at the first buffer of its burst. */
+static void a_child_leaves_its_parents_burst_alone(void **state)
+{
+	uint64_t errors = port_counter(0, "resp_cqe_error");
+	struct mlx5dv_qp queues = { 0 };
+	pthread_t thread;
+
+	prepare();
+	for (unsigned int i = 0; i <= BURST; i++)
+		post_receive(&receiver, i * SLOT_SIZE, SLOT_SIZE);
+	assert_int_equal(mlx5dv_init_obj(&(struct mlx5dv_obj){ .qp = { receiver.qp, &queues } },
+					 MLX5DV_OBJ_QP),
+			 0);
+	signal(SIGSEGV, hold_this_thread);
+	assert_int_equal(mprotect(queues.rq.buf, 1, PROT_NONE), 0);
+	assert_int_equal(pthread_create(&thread, NULL, send_from_a_thread, NULL), 0);
+	while (!is_held)
+		sched_yield();
+	assert_int_equal(mprotect(queues.rq.buf, 1, PROT_READ | PROT_WRITE), 0);
+	expect_child_success(start_child(send_one_frame, NULL));
+	is_held = false;
+	pthread_join(thread, NULL);
+	expect_frames(BURST + 1);
+	assert_int_equal(port_counter(0, "resp_cqe_error"), errors);
+	finish();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -233,6 +289,7 @@ int main(void)
 		cmocka_unit_test(a_burst_may_outrun_the_buffers),
 		cmocka_unit_test(a_burst_may_overrun_the_completion_queue),
 		cmocka_unit_test(many_queues_each_get_a_burst_in_order),
+		cmocka_unit_test(a_child_leaves_its_parents_burst_alone),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, leave_fabric);

@@ -3,6 +3,7 @@
 
 #include "nic/engine/steering/hash_qp.h"
 #include "nic/engine/steering/index.h"
+#include "nic/engine/steering/receive.h"
 #include "nic/fabric/sender.h"
 
 static _Atomic unsigned int quiet_qps;
@@ -63,4 +64,5 @@ void raw_forget(void)
 	sender = NULL;
 	indexes_forget();
 	hash_qps_forget();
+	receive_forget();
 }

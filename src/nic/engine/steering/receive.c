@@ -106,3 +106,8 @@ void receive_finish(void)
 	put_bursts();
 	gathered.frame_count = 0;
 }
+
+void receive_forget(void)
+{
+	gathered.burst_count = gathered.frame_count = 0;
+}

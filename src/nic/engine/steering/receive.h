@@ -15,3 +15,6 @@ bool receive_now(uint32_t qp_number, uint32_t tag, const struct frame *frame,
  */
 void receive_soon(uint32_t qp_number, uint32_t tag, const struct frame *frames, unsigned int count);
 void receive_finish(void);
+
+/* In a forked child: what another thread had gathered is the parent's to deliver. */
+void receive_forget(void);

@@ -169,6 +169,35 @@ static void losing_as_many_packets_as_there_are_numbers_causes_a_timeout(void **
 	pair_close(&a, &b);
 }
 
+static void no_more_than_half_the_numbers_are_in_flight(void **state)
+{
+	struct ibv_sge part = { .length = 1u << 30 };
+	struct ibv_qp_attr attr, queried;
+	struct ibv_qp_init_attr init;
+	struct ibv_mr *all;
+
+	open_rc(impatient);
+	attr = connection_to(&b.gid, b.qp->qp_num + 1);
+	attr.path_mtu = IBV_MTU_256;
+	attr.timeout = 0;
+	restart(&a, attr);
+	all = ibv_reg_mr(a.pd, NULL, SIZE_MAX, IBV_ACCESS_ON_DEMAND);
+	part.addr = (uintptr_t)a.buffer;
+	part.lkey = all->lkey;
+	for (int i = 0; i < 2; i++)
+		post_request(a.qp, request_for(IBV_WR_RDMA_WRITE, &part, 1, &contact, 0));
+
+	/* From here on, requests would cross a wire to a QP that ignores them. */
+	assert_int_equal(ibv_destroy_qp(b.qp), 0);
+	endpoint_add_qp(&b, IBV_QPT_RC);
+	assert_int_equal(b.qp->qp_num, attr.dest_qp_num);
+	post_send(&a, 0, 8);
+	assert_int_equal(ibv_query_qp(a.qp, &queried, IBV_QP_SQ_PSN, &init), 0);
+	assert_int_equal((queried.sq_psn - attr.sq_psn) & 0xffffff, 1u << 23);
+	assert_int_equal(ibv_dereg_mr(all), 0);
+	pair_close(&a, &b);
+}
+
 static void a_message_too_long_for_its_buffer_fails_both_sides(void **state)
 {
 	uint64_t before = port_counter(1, "resp_local_length_error");
@@ -395,6 +424,7 @@ int main(void)
 		cmocka_unit_test(invalid_requests_are_refused),
 		cmocka_unit_test(a_responder_that_answers_to_the_wrong_port_causes_a_timeout),
 		cmocka_unit_test(losing_as_many_packets_as_there_are_numbers_causes_a_timeout),
+		cmocka_unit_test(no_more_than_half_the_numbers_are_in_flight),
 		cmocka_unit_test(a_message_too_long_for_its_buffer_fails_both_sides),
 		cmocka_unit_test(a_bad_receive_key_fails_both_sides),
 		cmocka_unit_test(a_local_error_comes_in_order_and_flushes_the_rest),

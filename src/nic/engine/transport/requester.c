@@ -80,6 +80,12 @@ static bool must_wait_for_data(const struct engine_qp *qp, const struct work_req
 		(starting && requester->reads_due >= MAX(qp->attr.max_rd_atomic, 1)));
 }
 
+static bool window_is_full(const struct engine_qp *qp)
+{
+	return psn_distance(qp->requester.oldest.psn, qp->requester.next.psn) >= LARGEST_WINDOW &&
+	       qp_is_reliable(qp);
+}
+
 static void write_header(const struct engine_qp *qp, const struct work_request *work,
 			 struct message *message)
 {
@@ -149,9 +155,6 @@ static enum step send_into_void(struct engine_qp *qp, const struct work_request 
 	uint32_t rest = work->buffers.length - qp->requester.next.offset;
 	struct message message;
 
-	if (qp_is_reliable(qp) &&
-	    psn_distance(qp->requester.oldest.psn, qp->requester.next.psn) >= LARGEST_WINDOW)
-		return STEP_WAIT;
 	if (!work_awaits_data(work) && !buffers_permit(&who, &work->buffers, 0))
 		return complete_locally(qp, work, IBV_WC_LOC_PROT_ERR);
 	write_header(qp, work, &message);
@@ -232,7 +235,7 @@ static enum step take_step(struct engine_qp *qp, uint32_t *sent)
 	status = qp->requester.next.offset ? IBV_WC_SUCCESS : check(qp, &work);
 	if (unlikely(status != IBV_WC_SUCCESS))
 		return complete_locally(qp, &work, status);
-	if (must_wait_for_data(qp, &work))
+	if (must_wait_for_data(qp, &work) || unlikely(window_is_full(qp)))
 		return STEP_WAIT;
 	if (unlikely(qp->faults))
 		return send_despite_faults(qp, &work, sent);

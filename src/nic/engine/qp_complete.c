@@ -116,6 +116,8 @@ static void flush_after_failure(struct engine_qp *qp)
 {
 	const struct receive_queue *held = responder_held_queue(qp);
 
+	/* Pairs with engine_qp_posted_receive(): one of the two sees a request posted just now. */
+	atomic_thread_fence(memory_order_seq_cst);
 	timer_cancel(&qp->requester.timer);
 	qp->responder.holds_request = false;
 	if (held)

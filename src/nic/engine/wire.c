@@ -33,6 +33,8 @@ static struct message *reserve(struct wire *wire, uint32_t payload_size)
 		ring->consumed = wire->out.position; /* nobody is left to read it */
 	else if (!ring->writer_waiting)
 		ring->writer_waiting = true;
+	/* Pairs with the reader, who makes room and then looks at `writer_waiting`. */
+	atomic_thread_fence(memory_order_seq_cst);
 	return ring_reserve(&wire->out, size);
 }
 

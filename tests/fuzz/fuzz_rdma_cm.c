@@ -125,7 +125,8 @@ static struct sockaddr_in6 address_for(const char *text)
 enum {
 	LISTENER,
 	ACTIVE,
-	PASSIVE
+	PASSIVE,
+	RIVAL
 };
 
 struct scene {
@@ -177,6 +178,15 @@ static void put_rejection(void)
 	PUT(CLIENT, REJECT, PASSIVE, .reject.private_data_len = 8);
 }
 
+static void put_takeover(const struct scene *scene)
+{
+	PUT(CLIENT, CREATE_ID, 0, .create_id = { .uid = 4, .ps = scene->space });
+	PUT(CLIENT, BIND_IP, RIVAL, .bind_ip.addr = address_for(scene->listener));
+	PUT(CLIENT, DESTROY_ID, ACTIVE);
+	PUT(SERVER, DESTROY_ID, LISTENER);
+	PUT(CLIENT, BIND_IP, RIVAL, .bind_ip.addr = address_for(scene->listener));
+}
+
 static void put_membership(const char *group)
 {
 	PUT(SERVER, CREATE_ID, 0, .create_id = { .uid = 1, .ps = RDMA_PS_UDP });
@@ -205,6 +215,9 @@ void fuzz_start(void)
 		seed_end();
 		put_request(scene);
 		put_rejection();
+		seed_end();
+		put_request(scene);
+		put_takeover(scene);
 		seed_end();
 	}
 	put_membership("239.1.1.1");

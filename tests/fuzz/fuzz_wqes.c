@@ -11,6 +11,7 @@
 
 #include "fuzz/harness.h"
 #include "nic/util/macros.h"
+#include "support/flows.h"
 #include "support/traffic.h"
 
 #define REGION_SIZE 70000
@@ -43,6 +44,7 @@ static struct ibv_xrcd *xrc_domain;
 static struct ibv_qp *xrc_target;
 static struct ibv_srq *srq;
 static uint32_t srq_number;
+static struct ibv_flow *sniffer; /* gives a raw packet QP the frames that it sends */
 static struct wqe_ring send_ring, receive_ring;
 
 static void open_srq(bool is_xrc)
@@ -120,6 +122,8 @@ static void open_qp(struct kind kind)
 	if (is_xrc)
 		open_xrc_target();
 	start_towards(endpoint.qp, is_xrc ? xrc_target : endpoint.qp);
+	if (kind.type == IBV_QPT_RAW_PACKET)
+		sniffer = add_flow(endpoint.qp, (struct plan){ .type = IBV_FLOW_ATTR_SNIFFER });
 	find_rings();
 }
 
@@ -129,9 +133,11 @@ static void close_qp(void)
 
 	while (ibv_poll_cq(endpoint.cq, QUEUE_DEPTH, completions) > 0)
 		;
+	require(!sniffer || ibv_destroy_flow(sniffer) == 0);
 	require(ibv_destroy_qp(endpoint.qp) == 0 && ibv_dealloc_mw(window) == 0);
 	require(!xrc_target || ibv_destroy_qp(xrc_target) == 0);
 	require(!srq || ibv_destroy_srq(srq) == 0);
+	sniffer = NULL;
 	xrc_target = NULL;
 	srq = NULL;
 }
@@ -191,6 +197,24 @@ static void add_seed(uint8_t kind, enum ibv_wr_opcode opcode, struct ibv_ah *ah)
 	close_qp();
 }
 
+/* Frames with no inline header, as DPDK sends them, are read and delivered in bursts. */
+static void add_burst_seed(uint8_t kind)
+{
+	struct mlx5_wqe_data_seg receives[SEED_RECEIVES][4] = { 0 },
+				 sends[SEED_RECEIVES][4] = { 0 };
+
+	for (uint16_t i = 0; i < SEED_RECEIVES; i++) {
+		mlx5dv_set_data_seg(receives[i], 9000, REGION_KEY, 0);
+		mlx5dv_set_ctrl_seg((struct mlx5_wqe_ctrl_seg *)sends[i], i, MLX5_OPCODE_SEND, 0, 0,
+				    MLX5_WQE_CTRL_CQ_UPDATE, 3, 0, 0);
+		mlx5dv_set_data_seg(&sends[i][2], 60, REGION_KEY, 0);
+	}
+	seed_put_byte(kind);
+	seed_put_chunk(receives, sizeof(receives));
+	seed_put_chunk(sends, sizeof(sends));
+	seed_end();
+}
+
 void fuzz_start(void)
 {
 	struct ibv_xrcd_init_attr domain = { IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1,
@@ -209,6 +233,8 @@ void fuzz_start(void)
 	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
 		for (int opcode = IBV_WR_RDMA_WRITE; opcode <= IBV_WR_SEND_WITH_INV; opcode++)
 			add_seed(kind, opcode, ah);
+		if (kinds[kind].type == IBV_QPT_RAW_PACKET)
+			add_burst_seed(kind);
 	}
 	require(ibv_destroy_ah(ah) == 0);
 }

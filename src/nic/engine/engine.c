@@ -153,8 +153,10 @@ void engine_await(bool more)
 
 	awaited_queues += more ? 1 : -1;
 	/* From now on peers must wake the thread. What they sent while it dozed is done here. */
-	if (more && atomic_compare_exchange_strong(&member_self->rest, &dozing, MEMBER_ASLEEP) &&
-	    quick_turn())
+	if (!more || !atomic_compare_exchange_strong(&member_self->rest, &dozing, MEMBER_ASLEEP))
+		return;
+	atomic_thread_fence(memory_order_seq_cst);
+	if (quick_turn())
 		engine_needs_turn();
 }
 

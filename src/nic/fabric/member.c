@@ -151,16 +151,6 @@ void member_leave(void)
 	fabric_unlock();
 }
 
-/* The kernel does both in one step. `value` is below 2048. */
-static inline void futex_set_and_wake(_Atomic uint32_t *word, uint32_t value)
-{
-	int saved_errno = errno;
-
-	syscall(SYS_futex, word, FUTEX_WAKE_OP, INT_MAX, NULL, word,
-		FUTEX_OP(FUTEX_OP_SET, value, FUTEX_OP_CMP_EQ, value));
-	errno = saved_errno;
-}
-
 void member_wake(struct member *member, bool urgent)
 {
 	uint32_t rest;

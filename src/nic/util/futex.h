@@ -1,4 +1,4 @@
-/* Waiting on a word, which may be shared between processes. Both calls keep errno. */
+/* Waiting on a word, which may be shared between processes. All calls keep errno. */
 #pragma once
 
 #include <errno.h>
@@ -23,5 +23,15 @@ static inline void futex_wake(_Atomic uint32_t *word)
 	int saved_errno = errno;
 
 	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+	errno = saved_errno;
+}
+
+/* The kernel does both in one step. `value` is below 2048. */
+static inline void futex_set_and_wake(_Atomic uint32_t *word, uint32_t value)
+{
+	int saved_errno = errno;
+
+	syscall(SYS_futex, word, FUTEX_WAKE_OP, INT_MAX, NULL, word,
+		FUTEX_OP(FUTEX_OP_SET, value, FUTEX_OP_CMP_EQ, value));
 	errno = saved_errno;
 }

@@ -252,7 +252,7 @@ static void send_one_frame(void *unused)
 	raw_send(&own, udp_to(BURST), 0);
 }
 
-/* The fork comes while another thread is held at the first buffer of its burst. */
+/* Another thread is held at the first buffer of its burst, for longer than a fork waits. */
 static void a_child_leaves_its_parents_burst_alone(void **state)
 {
 	uint64_t errors = port_counter(0, "resp_cqe_error");

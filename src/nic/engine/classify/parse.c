@@ -5,10 +5,8 @@
 
 enum {
 	UDP_SIZE = 8,
-	VXLAN_PORT = 4789,
 	VXLAN_VNI_AT = 4,
 	VXLAN_SIZE = 8,
-	MPLS_PORT = 6635,
 	MPLS_SIZE = 4,
 	MPLS_BOTTOM = 0x100,
 
@@ -19,7 +17,6 @@ enum {
 	GRE_VERSION = 0x0007,
 	GRE_PART_SIZE = 4,
 
-	IP6_FLOW_LABEL = 0xfffff,
 	IP6_FRAGMENT_OFFSET = 0xfff8,
 	IP6_MORE_FRAGMENTS = 0x0001,
 	IP6_EXTENSION_UNIT = 8,
@@ -356,6 +353,7 @@ static enum tunnel_kind parse_udp_tunnel(struct parser *p, struct flow_key *key)
 	}
 }
 
+/* is_tunnel() knows the same ones. */
 static enum tunnel_kind parse_tunnel(struct parser *p, struct flow_key *key)
 {
 	switch (key->outer.protocol) {

@@ -19,6 +19,15 @@ enum {
 			 KEY_SRC_IP | KEY_DST_IP,
 };
 
+/* How much of the key the rules read. */
+enum depth {
+	FLOW_ONLY,
+	COMMON_BLOCKS,
+	RARE_BLOCKS,
+};
+
+_Static_assert(offsetof(struct flow_key, outer.flow_label) % sizeof(struct key_block) == 0,
+	       "the flow label starts its block");
 _Static_assert(offsetof(struct key_layer, src_port) == 8 &&
 		       offsetof(struct key_layer, present) == 12 &&
 		       offsetof(struct key_layer, tos) == 14 &&
@@ -64,13 +73,14 @@ static ALWAYS_INLINE bool is_plain_ip6(const uint8_t *ip)
 
 /* Returns false for a frame that needs the general parser. */
 static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int index,
-				       const struct frame *frame, bool tagged, bool flow_only)
+				       const struct frame *frame, bool tagged, enum depth depth)
 {
 	static const uint8_t zeros[sizeof(struct key_block)];
 	unsigned int ip_at = tagged ? ETH_HLEN + VLAN_TAG_SIZE : ETH_HLEN;
 	uint16_t present = tagged ? COMMON_PRESENT | KEY_VLAN : COMMON_PRESENT;
 	struct key_block *flow = &batch->blocks[FLOW_BLOCK][index];
 	const uint8_t *src_ip6 = zeros, *dst_ip6 = zeros;
+	__be32 flow_label = 0;
 
 	if (unlikely(frame->link != FRAME_LINK_ETHERNET ||
 		     frame->captured < ip_at + IP4_SIZE + PORTS_SIZE))
@@ -88,11 +98,20 @@ static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int ind
 			 ip6_traffic_class(ip), ip[IP6_NEXT_AT]);
 		src_ip6 = ip + IP6_SRC_AT;
 		dst_ip6 = ip + IP6_DST_AT;
+		flow_label = htobe32(read_be32(ip) & IP6_FLOW_LABEL);
 	} else {
 		return false;
 	}
-	if (flow_only)
+	if (depth == FLOW_ONLY)
 		return true;
+	if (depth == RARE_BLOCKS) {
+		const uint8_t *fields = (const uint8_t *)flow;
+
+		if (is_tunnel(fields[offsetof(struct key_layer, protocol)],
+			      read_be16(fields + offsetof(struct key_layer, dst_port))))
+			return false;
+		memcpy(&batch->blocks[FIRST_RARE_BLOCK][index], &flow_label, sizeof(flow_label));
+	}
 
 	uint8_t *link = (uint8_t *)&batch->blocks[LINK_BLOCK][index];
 
@@ -105,7 +124,7 @@ static ALWAYS_INLINE bool parse_common(struct key_batch *batch, unsigned int ind
 }
 
 static ALWAYS_INLINE void parse_frames(struct key_batch *batch, const struct frame *frames,
-				       unsigned int count, uint64_t words, bool flow_only)
+				       unsigned int count, uint64_t words, enum depth depth)
 {
 	const struct frame *next = count >= 2 * KEY_BATCH ? frames + KEY_BATCH : frames;
 
@@ -114,8 +133,8 @@ static ALWAYS_INLINE void parse_frames(struct key_batch *batch, const struct fra
 		__builtin_prefetch(u64_to_pointer((uintptr_t)next[i].data + ETH_HLEN + IP4_SRC_AT));
 		__builtin_prefetch(
 			u64_to_pointer((uintptr_t)&next[i] + sizeof(struct frame[KEY_BATCH])));
-		if (unlikely(!parse_common(batch, i, &frames[i], false, flow_only)) &&
-		    !parse_common(batch, i, &frames[i], true, flow_only))
+		if (unlikely(!parse_common(batch, i, &frames[i], false, depth)) &&
+		    !parse_common(batch, i, &frames[i], true, depth))
 			parse_any(batch, i, &frames[i], words);
 	}
 }
@@ -127,11 +146,16 @@ void parse_batch(struct key_batch *batch, const struct frame *frames, unsigned i
 	if (!words)
 		return;
 	if (!(words & ~key_block_words(FLOW_BLOCK))) {
-		parse_frames(batch, frames, count, words, true);
+		parse_frames(batch, frames, count, words, FLOW_ONLY);
 	} else if (!(words >> FIRST_RARE_BLOCK * KEY_BLOCK_WORDS)) {
-		parse_frames(batch, frames, count, words, false);
+		parse_frames(batch, frames, count, words, COMMON_BLOCKS);
 	} else {
-		for (unsigned int i = 0; i < MIN(count, KEY_BATCH); i++)
-			parse_any(batch, i, &frames[i], words);
+		/* Plain frames have nothing else there. */
+		for (unsigned int block = FIRST_RARE_BLOCK; block < KEY_BLOCKS; block++) {
+			if (words & key_block_words(block))
+				memset(batch->blocks[block], 0,
+				       MIN(count, KEY_BATCH) * sizeof(struct key_block));
+		}
+		parse_frames(batch, frames, count, words, RARE_BLOCKS);
 	}
 }

@@ -31,6 +31,10 @@ enum {
 	IP6_SRC_AT = 8,
 	IP6_DST_AT = 24,
 	IP6_SIZE = 40,
+	IP6_FLOW_LABEL = 0xfffff,
+
+	VXLAN_PORT = 4789,
+	MPLS_PORT = 6635,
 };
 
 static inline uint16_t read_be16(const uint8_t *at)
@@ -75,4 +79,13 @@ static inline bool is_ip6_extension(uint8_t next)
 {
 	return next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_FRAGMENT ||
 	       next == IPPROTO_DSTOPTS;
+}
+
+/* Without branches, since protocols alternate unpredictably. */
+static inline bool is_tunnel(uint8_t protocol, uint16_t dst_port)
+{
+	bool by_port = (dst_port == VXLAN_PORT) | (dst_port == MPLS_PORT);
+
+	return ((protocol == IPPROTO_UDP) & by_port) | (protocol == IPPROTO_GRE) |
+	       (protocol == IPPROTO_IPIP) | (protocol == IPPROTO_IPV6);
 }

@@ -222,8 +222,9 @@ static int build_root(struct builder *b, struct rule_list list, struct range_tre
 
 	struct root_span span = { .bits = 1 };
 	const struct axis *axis = &(struct axis){ .column = 0 };
+	bool splits = choose_split(b->space, list, &everything, &split);
 
-	if (choose_split(b->space, list, &everything, &split)) {
+	if (splits) {
 		axis = &b->space->axes[split.axis];
 		span.axis = split.axis;
 		span.bits = MIN(64 - __builtin_clzll(list.count) + ROOT_EXTRA_BITS, MAX_ROOT_BITS);
@@ -234,7 +235,8 @@ static int build_root(struct builder *b, struct rule_list list, struct range_tre
 	tree->root_field = place_of(b->space, axis);
 	tree->root_bits = span.bits;
 	tree->root_at = span.at;
-	return fill_root(b, list, &everything, span, 0);
+	return splits ? fill_root(b, list, &everything, span, 0)
+		      : fill_with_branch(b, list, &everything, span, 0);
 }
 
 static int hand_over(const struct builder *b, struct range_tree *tree)

@@ -42,6 +42,16 @@ static uint32_t run_starts(uint32_t mask)
 	return mask & ~(mask >> 1);
 }
 
+/* Presence bits follow the masks of other fields, and are left to the leaves. */
+static uint32_t presence_bits(unsigned int word)
+{
+	static const struct flow_key presence = { .outer.present = UINT16_MAX,
+						  .tunnel.present = UINT16_MAX,
+						  .inner.present = UINT16_MAX };
+
+	return be32toh(presence.words[word]);
+}
+
 /* What all the rules do with one word. */
 struct word_survey {
 	uint32_t starts;
@@ -53,6 +63,7 @@ static struct word_survey survey_word(const struct space *space, unsigned int co
 {
 	const struct pattern *first = &space->rules->patterns[column];
 	unsigned int sampled = MIN(space->count, SAMPLE), votes[32] = { 0 };
+	uint32_t fields = ~presence_bits(space->shape.blocks[column] * KEY_BLOCK_WORDS + word);
 	struct word_survey survey = { 0 };
 
 	for (size_t i = 0; i < space->count; i++) {
@@ -60,12 +71,12 @@ static struct word_survey survey_word(const struct space *space, unsigned int co
 		struct key_block differing = block_or(block_xor(pattern->ones, first->ones),
 						      block_xor(pattern->zeros, first->zeros));
 
-		survey.starts |= run_starts(mask_word(pattern, word)) & BYTE_STARTS;
-		survey.differing |= block_word(&differing, word);
+		survey.starts |= run_starts(mask_word(pattern, word) & fields) & BYTE_STARTS;
+		survey.differing |= block_word(&differing, word) & fields;
 	}
 	for (unsigned int i = 0; i < sampled; i++) {
 		const struct rule *rule = space_rule(space, sample_index(i, sampled, space->count));
-		uint32_t starts = run_starts(mask_word(&rule->patterns[column], word));
+		uint32_t starts = run_starts(mask_word(&rule->patterns[column], word) & fields);
 
 		for (; starts; starts &= starts - 1) {
 			if (++votes[__builtin_ctz(starts)] > sampled / QUORUM_FRACTION)
@@ -92,21 +103,10 @@ static void find_implied(struct axis *axis, const struct shape *shape)
 	}
 }
 
-/* Presence bits follow the masks of other fields, and are left to the leaves. */
-static uint32_t presence_bits(unsigned int word)
-{
-	static const struct flow_key presence = { .outer.present = UINT16_MAX,
-						  .tunnel.present = UINT16_MAX,
-						  .inner.present = UINT16_MAX };
-
-	return be32toh(presence.words[word]);
-}
-
 static void add_axes(struct space *space, unsigned int column, unsigned int word)
 {
 	struct word_survey survey = survey_word(space, column, word);
-	uint32_t ignored = presence_bits(space->shape.blocks[column] * KEY_BLOCK_WORDS + word);
-	uint32_t starts = survey.starts & ~ignored;
+	uint32_t starts = survey.starts;
 
 	while (starts && space->axis_count < MAX_AXES) {
 		struct axis *axis = &space->axes[space->axis_count];
@@ -116,7 +116,7 @@ static void add_axes(struct space *space, unsigned int column, unsigned int word
 				       .shift = __builtin_clz(starts) };
 		starts &= UINT32_MAX >> axis->shift >> 1;
 		axis->bits = (starts ? __builtin_clz(starts) : 32) - axis->shift;
-		if (axis_bits(axis) & survey.differing & ~ignored) {
+		if (axis_bits(axis) & survey.differing) {
 			find_implied(axis, &space->shape);
 			space->axis_count++;
 		}

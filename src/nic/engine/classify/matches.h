@@ -12,6 +12,15 @@ struct matches {
 	uint64_t frames; /* those that have one */
 };
 
+static inline void matches_init(struct matches *matches, uint32_t *ids)
+{
+	matches->ids = ids;
+	matches->frames = 0;
+#pragma GCC unroll 64
+	for (unsigned int frame = 0; frame < KEY_BATCH; frame++)
+		matches->ages[frame] = NO_AGE;
+}
+
 static ALWAYS_INLINE bool rule_matches(const struct rule *rule, const struct shape *shape,
 				       const struct key_batch *batch, size_t frame)
 {

@@ -1,32 +1,24 @@
 /*
- * The rules of one shape. Each is in one of four places:
- *
- * - waiting, from its insertion until it is needed, since building from many rules at once is
- *   both better and cheaper than growing rule by rule;
- * - in the exact table, if nearly all the rules have its mask;
- * - in the snapshot, which is fastest for varied masks but takes no new rules;
- * - in the hash tree, which takes any rule cheaply but is slower to search.
+ * The rules of one shape. Each waits from its insertion until it is needed, since building from
+ * many rules at once is both better and cheaper than growing rule by rule. Then it is placed.
  */
 #pragma once
 
-#include "nic/engine/classify/exact.h"
-#include "nic/engine/classify/snapshot.h"
+#include "nic/engine/classify/rebuild.h"
+#include "nic/engine/classify/rule_array.h"
 
 struct part {
-	struct exact_table exact;
-	struct snapshot *snapshot;
-	struct hash_tree tree;
-	struct rule *waiting;
-	size_t waiting_count;
-	size_t waiting_capacity;
-	size_t count; /* in all four */
+	struct placement placed;
+	struct rule_array waiting;
+	size_t count;		 /* in both */
+	struct rebuild *rebuild; /* or NULL */
 
 	/* Since the rules were last shared out: */
 	size_t peak;
-	size_t detours; /* steps of searches in hash trees */
+	size_t detours; /* steps of searches that changes may have caused */
 	bool changed;
 
-	/* Grows while the rules defeat compilation, so that failing takes little of the time. */
+	/* Grows while the rules defeat forests, so that failing takes little of the time. */
 	size_t patience;
 };
 
@@ -37,3 +29,9 @@ int part_insert(struct part *part, const struct rule *rule);
 bool part_remove(struct part *part, const struct rule *rule);
 void part_search(struct part *part, enum vectors vectors, const struct key_batch *batch,
 		 uint64_t frames, struct matches *matches);
+
+/* Whether a search takes more than one hash or a few comparisons. */
+static inline bool part_has_trees(const struct part *part)
+{
+	return part->placed.snapshot || link_is_node(part->placed.tree.root);
+}

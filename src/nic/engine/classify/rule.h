@@ -29,7 +29,7 @@ struct pattern {
 struct rule {
 	uint64_t age;
 	uint32_t id;
-	bool removed;		   /* only in a snapshot, which cannot forget it */
+	bool removed;		   /* only in a snapshot, and in a list of changes */
 	struct pattern patterns[]; /* one for each block of the shape */
 };
 
@@ -118,6 +118,12 @@ static inline uint64_t mix_bits(uint64_t value)
 static inline uint64_t block_hash(struct key_block block)
 {
 	return block.half[0] * 0x9e3779b97f4a7c15 + block.half[1] * 0xc2b2ae3d27d4eb4f;
+}
+
+/* Adds a pattern to a hash that began as zero. Good in its high bits. */
+static inline uint64_t pattern_hash(uint64_t hash, const struct pattern *pattern)
+{
+	return mix_bits(hash + block_hash(pattern->ones) + 3 * block_hash(pattern->zeros));
 }
 
 /* Spreads a sample over a population, unevenly so as not to fall in step with a pattern in it. */

@@ -1,12 +1,15 @@
-/* A forest, and what keeps it exact while its rules are removed. */
+/* Compiled rules, and what keeps them exact while some are removed. */
 #include "nic/engine/classify/snapshot.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
+#define PLACES_PER_RULE 2
+#define NO_PLACE UINT32_MAX
+
 static unsigned int width_of(const struct snapshot *snapshot)
 {
-	return snapshot->remaining.shape.width;
+	return snapshot->shape.width;
 }
 
 static struct rule *nth_rule(const struct snapshot *snapshot, size_t index)
@@ -32,8 +35,8 @@ static void sort_by_age(struct snapshot *snapshot)
 		qsort(snapshot->rules, snapshot->count, rule_size(width_of(snapshot)), by_age);
 }
 
-int snapshot_create(struct snapshot **result, const struct shape *shape, const struct rule *rules,
-		    size_t count)
+int snapshot_create(struct snapshot **result, enum snapshot_kind kind, const struct shape *shape,
+		    const struct rule *rules, size_t count)
 {
 	size_t size = count * rule_size(shape->width);
 	struct snapshot *snapshot = malloc(sizeof(*snapshot) + size);
@@ -41,13 +44,15 @@ int snapshot_create(struct snapshot **result, const struct shape *shape, const s
 	if (!snapshot)
 		return ENOMEM;
 	*snapshot = (struct snapshot){
+		.shape = *shape,
 		.rules = memcpy(snapshot + 1, rules, size),
 		.count = count,
-		.remaining.shape = *shape,
 	};
 	sort_by_age(snapshot);
 
-	int error = forest_build(&snapshot->forest, shape, snapshot->rules, count);
+	int error = kind == SNAPSHOT_FOREST
+			    ? forest_build(&snapshot->forest, shape, snapshot->rules, count)
+			    : bit_table_build(&snapshot->table, shape, snapshot->rules, count);
 
 	if (error)
 		free(snapshot);
@@ -61,90 +66,112 @@ void snapshot_destroy(struct snapshot *snapshot)
 	if (!snapshot)
 		return;
 	forest_free(&snapshot->forest);
-	hash_tree_clear(&snapshot->remaining);
+	free(snapshot->table.sets);
+	free(snapshot->places);
 	free(snapshot);
 }
 
-struct rule *snapshot_collect(const struct snapshot *snapshot, struct rule *to)
+void snapshot_collect(const struct snapshot *snapshot, struct rule *to)
 {
 	for (size_t i = 0; i < snapshot->count; i++) {
 		if (!nth_rule(snapshot, i)->removed)
 			to = mempcpy(to, nth_rule(snapshot, i), rule_size(width_of(snapshot)));
 	}
-	return to;
 }
 
-static bool index_remaining(struct snapshot *snapshot)
+static size_t first_slot(const struct snapshot *snapshot, const struct rule *rule)
 {
-	size_t count = snapshot->count - snapshot->removed;
+	uint64_t hash = 0;
 
-	if (snapshot->remaining.count == count)
-		return true;
-
-	struct rule *rules = malloc(count * rule_size(width_of(snapshot)));
-
-	if (!rules)
-		return false;
-	snapshot_collect(snapshot, rules);
-
-	int error = hash_tree_plant(&snapshot->remaining, rules, count);
-
-	free(rules);
-	return !error;
+	for (unsigned int column = 0; column < width_of(snapshot); column++)
+		hash = pattern_hash(hash, &rule->patterns[column]);
+	return (hash >> 32) * (PLACES_PER_RULE * snapshot->count) >> 32;
 }
 
-static struct rule *take_indexed(struct snapshot *snapshot, const struct rule *rule)
+static size_t next_slot(const struct snapshot *snapshot, size_t slot)
 {
-	struct rule taken;
-
-	if (!hash_tree_remove(&snapshot->remaining, rule, &taken.age))
-		return NULL;
-	return bsearch(&taken, snapshot->rules, snapshot->count, rule_size(width_of(snapshot)),
-		       by_age);
+	return slot + 1 < PLACES_PER_RULE * snapshot->count ? slot + 1 : 0;
 }
 
-static struct rule *find_slowly(const struct snapshot *snapshot, const struct rule *rule)
+static void hash_places(struct snapshot *snapshot)
 {
-	for (size_t i = 0; i < snapshot->count; i++) {
-		struct rule *found = nth_rule(snapshot, i);
+	size_t size = PLACES_PER_RULE * snapshot->count * sizeof(*snapshot->places);
 
-		if (!found->removed && rules_are_alike(found, rule, width_of(snapshot)))
-			return found;
+	snapshot->places = malloc(size);
+	if (!snapshot->places)
+		return;
+	memset(snapshot->places, 0xff, size);
+	for (size_t place = 0; place < snapshot->count; place++) {
+		size_t slot = first_slot(snapshot, nth_rule(snapshot, place));
+
+		while (snapshot->places[slot] != NO_PLACE)
+			slot = next_slot(snapshot, slot);
+		snapshot->places[slot] = place;
 	}
-	return NULL;
+}
+
+static uint32_t find_hashed(const struct snapshot *snapshot, const struct rule *rule)
+{
+	for (size_t slot = first_slot(snapshot, rule);; slot = next_slot(snapshot, slot)) {
+		uint32_t place = snapshot->places[slot];
+
+		if (place == NO_PLACE ||
+		    rules_are_alike(nth_rule(snapshot, place), rule, width_of(snapshot)))
+			return place;
+	}
+}
+
+static uint32_t find_slowly(const struct snapshot *snapshot, const struct rule *rule)
+{
+	for (size_t place = 0; place < snapshot->count; place++) {
+		if (rules_are_alike(nth_rule(snapshot, place), rule, width_of(snapshot)))
+			return place;
+	}
+	return NO_PLACE;
 }
 
 bool snapshot_remove(struct snapshot *snapshot, const struct rule *rule)
 {
-	struct rule *found = index_remaining(snapshot) ? take_indexed(snapshot, rule)
-						       : find_slowly(snapshot, rule);
+	if (!snapshot->places)
+		hash_places(snapshot);
 
-	if (!found)
+	uint32_t place =
+		snapshot->places ? find_hashed(snapshot, rule) : find_slowly(snapshot, rule);
+
+	if (place == NO_PLACE || nth_rule(snapshot, place)->removed)
 		return false;
-	found->removed = true;
-	snapshot->removed++;
+	nth_rule(snapshot, place)->removed = true;
+	if (snapshot->table.sets)
+		bit_table_forget(&snapshot->table, place);
 	return true;
 }
 
-static size_t search_remaining(const struct snapshot *snapshot, const struct key_batch *batch,
+static size_t search_remaining(struct snapshot *snapshot, const struct key_batch *batch,
 			       uint64_t frames, struct matches *matches)
 {
 	size_t count = __builtin_popcountll(frames);
 
-	if (snapshot->remaining.count)
-		return count + hash_tree_search(&snapshot->remaining, batch, frames, matches);
-	try_each_rule(snapshot->rules, snapshot->count, &snapshot->remaining.shape, batch, frames,
-		      matches);
-	return count * snapshot->count;
+	if (!snapshot->table.sets &&
+	    bit_table_build(&snapshot->table, &snapshot->shape, snapshot->rules, snapshot->count)) {
+		try_each_rule(snapshot->rules, snapshot->count, &snapshot->shape, batch, frames,
+			      matches);
+		return count * snapshot->count;
+	}
+	bit_table_search(&snapshot->table, batch, frames, matches);
+	return count * bit_table_steps(snapshot->count);
 }
 
-size_t snapshot_search(const struct snapshot *snapshot, enum vectors vectors,
+size_t snapshot_search(struct snapshot *snapshot, enum vectors vectors,
 		       const struct key_batch *batch, uint64_t frames, struct matches *matches)
 {
 	const struct rule *rules = snapshot->rules;
 	uint64_t missed = 0, misled = 0;
 	uint32_t ranks[KEY_BATCH];
 
+	if (!snapshot->forest.tree_count) {
+		bit_table_search(&snapshot->table, batch, frames, matches);
+		return 0;
+	}
 	forest_search(&snapshot->forest, vectors, batch, frames, ranks);
 	for (uint64_t left = frames; left; left &= left - 1) {
 		size_t frame = first_frame(left);

@@ -1,31 +1,37 @@
 /*
- * Rules compiled into a forest, which cannot change. A rule that is removed is only marked, and a
- * frame that the forest leads to it is looked up again in a hash tree of those that remain.
+ * Rules compiled into a forest or a bit table, which take no more. A forest cannot lose any either.
+ * A rule that is removed is only marked, and a frame that is led to it goes on to the bit table.
  */
 #pragma once
 
-#include "nic/engine/classify/hashtree/hash_tree.h"
+#include "nic/engine/classify/bit_table.h"
 #include "nic/engine/classify/rangetree/forest.h"
 
 struct snapshot {
+	struct shape shape;
 	struct rule *rules; /* oldest first */
 	size_t count;
-	size_t removed;
-	struct forest forest;
-	struct hash_tree remaining; /* empty until a removal needs it */
+	struct forest forest;	/* or no trees */
+	struct bit_table table; /* beside a forest, no sets until a frame needs them */
+	uint32_t *places;	/* of the rules, hashed by pattern; NULL until a removal needs it */
 };
 
-/* Copies an array of rules. E2BIG for rules that a forest does not suit. */
-int snapshot_create(struct snapshot **snapshot, const struct shape *shape, const struct rule *rules,
-		    size_t count);
+enum snapshot_kind {
+	SNAPSHOT_FOREST,
+	SNAPSHOT_BIT_TABLE,
+};
+
+/* Copies an array of two or more rules. E2BIG for rules that a forest does not suit. */
+int snapshot_create(struct snapshot **snapshot, enum snapshot_kind kind, const struct shape *shape,
+		    const struct rule *rules, size_t count);
 void snapshot_destroy(struct snapshot *snapshot);
 
 /* Removes the rule with the same patterns, if there is one. It cannot fail for lack of memory. */
 bool snapshot_remove(struct snapshot *snapshot, const struct rule *rule);
 
-/* Copies the rules that remain, and returns the end of the copy. */
-struct rule *snapshot_collect(const struct snapshot *snapshot, struct rule *to);
+/* Copies the rules that remain. */
+void snapshot_collect(const struct snapshot *snapshot, struct rule *to);
 
 /* Returns the steps that removed rules cost, as hash_tree_search() counts them. */
-size_t snapshot_search(const struct snapshot *snapshot, enum vectors vectors,
+size_t snapshot_search(struct snapshot *snapshot, enum vectors vectors,
 		       const struct key_batch *batch, uint64_t frames, struct matches *matches);

@@ -126,12 +126,14 @@ int hash_tree_insert(struct hash_tree *tree, const struct rule *rule);
 /* Replaces the tree's rules with those of an array. */
 int hash_tree_plant(struct hash_tree *tree, const struct rule *rules, size_t count);
 
-/* Removes the rule with the same patterns, if there is one, and gives its age. Needs no memory. */
-bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule, uint64_t *age);
+/* Removes the rule with the same patterns, if there is one. Needs no memory. */
+bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule);
 
 /* Copies all the rules, and returns the end of the copy. */
 struct rule *hash_tree_collect(const struct hash_tree *tree, struct rule *to);
 
-/* search.c: returns how many nodes and rules it met. */
+/* search.c */
+
+/* Returns its steps: how many nodes and rules it met. */
 size_t hash_tree_search(const struct hash_tree *tree, const struct key_batch *batch,
 			uint64_t frames, struct matches *matches);

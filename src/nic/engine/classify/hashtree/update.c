@@ -139,8 +139,7 @@ int hash_tree_insert(struct hash_tree *tree, const struct rule *rule)
 	return 0;
 }
 
-static bool remove_from_leaf(struct hash_tree *tree, uint32_t *link, const struct rule *rule,
-			     uint64_t *age)
+static bool remove_from_leaf(struct hash_tree *tree, uint32_t *link, const struct rule *rule)
 {
 	unsigned int width = tree->shape.width, length = link_length(*link);
 
@@ -149,7 +148,6 @@ static bool remove_from_leaf(struct hash_tree *tree, uint32_t *link, const struc
 
 		if (!rules_are_alike(found, rule, width))
 			continue;
-		*age = found->age;
 		memmove(found, rule_at(found, 1, width), (length - 1 - i) * rule_size(width));
 		*link = length > 1 ? link_to(link_offset(*link), length - 1) : 0;
 		tree->garbage += rule_size(width);
@@ -158,8 +156,7 @@ static bool remove_from_leaf(struct hash_tree *tree, uint32_t *link, const struc
 	return false;
 }
 
-static bool remove_below(struct hash_tree *tree, uint32_t *top, const struct rule *rule,
-			 uint64_t *age)
+static bool remove_below(struct hash_tree *tree, uint32_t *top, const struct rule *rule)
 {
 	struct hash_node *holder = NULL;
 	uint32_t *link = top;
@@ -168,12 +165,12 @@ static bool remove_below(struct hash_tree *tree, uint32_t *top, const struct rul
 		struct hash_node *node = tree_node(tree, *link);
 		uint32_t *slot = slot_for(node, rule);
 
-		if (slot && remove_below(tree, slot, rule, age))
+		if (slot && remove_below(tree, slot, rule))
 			holder = node;
 		else
 			link = &node->rest;
 	}
-	if (!holder && !remove_from_leaf(tree, link, rule, age))
+	if (!holder && !remove_from_leaf(tree, link, rule))
 		return false;
 	for (; top != link; top = &tree_node(tree, *top)->rest)
 		tree_node(tree, *top)->count--;
@@ -187,9 +184,9 @@ static bool remove_below(struct hash_tree *tree, uint32_t *top, const struct rul
 	return true;
 }
 
-bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule, uint64_t *age)
+bool hash_tree_remove(struct hash_tree *tree, const struct rule *rule)
 {
-	if (!remove_below(tree, &tree->root, rule, age))
+	if (!remove_below(tree, &tree->root, rule))
 		return false;
 	tree->count--;
 	return true;

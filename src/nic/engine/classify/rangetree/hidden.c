@@ -67,7 +67,7 @@ static ALWAYS_INLINE size_t drop_repeats(struct view v, struct rule_list list, u
 		for (unsigned int column = 0; column < v.width; column++) {
 			struct pattern open = open_demands(v, rule, column);
 
-			hash = mix_bits(hash + block_hash(open.ones) + 3 * block_hash(open.zeros));
+			hash = pattern_hash(hash, &open);
 			any = block_or(any, pattern_mask(&open));
 		}
 

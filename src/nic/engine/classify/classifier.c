@@ -15,6 +15,8 @@ struct entry {
 	uint64_t words;
 	struct shape shape;
 	struct part part;
+	uint64_t oldest;  /* no rule that it has had is older */
+	uint16_t present; /* the outer fields that all of those demand */
 };
 
 struct classifier {
@@ -54,7 +56,7 @@ static struct entry *add_entry(struct classifier *classifier, uint64_t words)
 {
 	struct entry *entry = &classifier->entries[classifier->count++];
 
-	*entry = (struct entry){ .words = words };
+	*entry = (struct entry){ .words = words, .oldest = NO_AGE, .present = UINT16_MAX };
 	for (unsigned int block = 0; block < KEY_BLOCKS; block++) {
 		if (words & key_block_words(block))
 			entry->shape.blocks[entry->shape.width++] = block;
@@ -102,6 +104,8 @@ int classifier_insert(struct classifier *classifier, const struct flow_key *valu
 
 	added.rule = (struct rule){ .age = age, .id = id };
 	set_patterns(&added.rule, &entry->shape, value, mask);
+	entry->oldest = MIN(entry->oldest, age);
+	entry->present &= value->outer.present;
 
 	int error = part_insert(&entry->part, &added.rule);
 
@@ -142,18 +146,38 @@ uint64_t classifier_words(const struct classifier *classifier)
 	return words;
 }
 
+/* Spares a part the frames of the other IP version, say, and those that have an older match. */
+static uint64_t frames_for(const struct entry *entry, const struct key_batch *batch,
+			   uint64_t frames, const struct matches *matches)
+{
+	uint64_t wanted = 0;
+
+	for (size_t frame = KEY_BATCH - __builtin_clzll(frames | 1); frame--;) {
+		uint16_t present;
+
+		memcpy(&present,
+		       (const char *)&batch->blocks[0][frame] +
+			       offsetof(struct flow_key, outer.present),
+		       sizeof(present));
+		wanted = 2 * wanted +
+			 (!(entry->present & ~present) & (entry->oldest < matches->ages[frame]));
+	}
+	return frames & wanted;
+}
+
 uint64_t classifier_lookup(struct classifier *classifier, const struct key_batch *batch,
 			   uint64_t frames, uint32_t ids[KEY_BATCH])
 {
 	struct matches matches;
 
-	matches.ids = ids;
-	matches.frames = 0;
-#pragma GCC unroll 64
-	for (unsigned int frame = 0; frame < KEY_BATCH; frame++)
-		matches.ages[frame] = NO_AGE;
-	for (unsigned int i = 0; i < classifier->count; i++)
-		part_search(&classifier->entries[i].part, classifier->vectors, batch, frames,
-			    &matches);
+	matches_init(&matches, ids);
+	for (unsigned int i = 0; i < classifier->count; i++) {
+		struct entry *entry = &classifier->entries[i];
+		uint64_t wanted = frames;
+
+		if (classifier->count > 1 && part_has_trees(&entry->part))
+			wanted = frames_for(entry, batch, frames, &matches);
+		part_search(&entry->part, classifier->vectors, batch, wanted, &matches);
+	}
 	return matches.frames;
 }

@@ -261,7 +261,10 @@ void exact_search(const struct exact_table *table, const struct key_batch *batch
 				    &(struct rule){ .age = ages[frame], .id = ids[frame] });
 		}
 	} else {
-		for (uint64_t left = frames & ~found; left; left &= left - 1)
+		/* Those between the frames too, which another part may be asked about. */
+		uint64_t written = UINT64_MAX >> __builtin_clzll(frames);
+
+		for (uint64_t left = written & ~found; left; left &= left - 1)
 			ages[first_frame(left)] = NO_AGE;
 	}
 	matches->frames |= found;

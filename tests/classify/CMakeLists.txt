@@ -1,4 +1,7 @@
-add_cmocka_tests(classify LINK nic_layers)
-# So that tests can make allocations fail.
-target_link_options(classify_classifier PRIVATE
-  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc)
+add_cmocka_tests(classify LINK fabric_support)
+# See shortages.h.
+foreach(test classify_classifier classify_index)
+  target_link_options(${test} PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc
+    LINKER:--wrap=pthread_create,--wrap=pthread_join)
+endforeach()

@@ -1,14 +1,19 @@
 /* The classifier against a plain list of rules, under random insertions, removals and keys. */
 #include <endian.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "nic/engine/classify/classifier.h"
+#include "nic/engine/classify/placement.h"
+#include "shortages.h"
 #include "support/random.h"
 #include "support/unit.h"
 
 #define MAX_RULES 3000
+/* Far more than any rebuild here needs to fall due. */
+#define MAX_STEADY_BATCHES 1000000
 
 struct listed_rule {
 	struct flow_key value;
@@ -29,48 +34,6 @@ struct model {
 	uint32_t serial;
 	unsigned int hits;
 };
-
-/* One allocation in this many fails; 0 for none. */
-static unsigned int failure_odds;
-static unsigned int failures;
-
-void *__real_malloc(size_t size);
-void *__real_realloc(void *old, size_t size);
-void *__real_calloc(size_t count, size_t size);
-void *__real_aligned_alloc(size_t alignment, size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_aligned_alloc(size_t alignment, size_t size);
-void *__wrap_malloc(size_t size);
-void *__wrap_realloc(void *old, size_t size);
-
-static bool allocation_fails(void)
-{
-	static uint64_t random;
-	bool fails = failure_odds && !random_below(&random, failure_odds);
-
-	failures += fails;
-	return fails;
-}
-
-void *__wrap_malloc(size_t size)
-{
-	return allocation_fails() ? NULL : __real_malloc(size);
-}
-
-void *__wrap_realloc(void *old, size_t size)
-{
-	return allocation_fails() ? NULL : __real_realloc(old, size);
-}
-
-void *__wrap_calloc(size_t count, size_t size)
-{
-	return allocation_fails() ? NULL : __real_calloc(count, size);
-}
-
-void *__wrap_aligned_alloc(size_t alignment, size_t size)
-{
-	return allocation_fails() ? NULL : __real_aligned_alloc(alignment, size);
-}
 
 static uint32_t below(struct model *m, uint32_t limit)
 {
@@ -159,6 +122,37 @@ static void mostly_exact_rule(struct model *m, struct listed_rule *rule)
 		exact_rule(m, rule);
 	else
 		prefix_rule(m, rule);
+}
+
+/* Parts that want different frames, each with an exact table and a few other rules. */
+static void dual_stack_rule(struct model *m, struct listed_rule *rule)
+{
+	bool ipv4 = below(m, 2);
+	unsigned int address =
+		ipv4 ? 0 : offsetof(struct flow_key, outer.src_ip6) / sizeof(uint32_t);
+
+	if (below(m, 20))
+		set_word(rule, address, any_word(m), UINT32_MAX);
+	else
+		set_word(rule, address, any_word(m), htobe32(UINT32_MAX << (1 + below(m, 20))));
+	rule->value.outer.present = rule->mask.outer.present = ipv4 ? KEY_IPV4 : KEY_IPV6;
+}
+
+/* In the key, a presence bit lies next to the top of `tos`. */
+static void tos_rule(struct model *m, struct listed_rule *rule)
+{
+	rule->mask.outer.tos = below(m, 2) ? 0xfc : 0xff;
+	rule->mask.outer.protocol = UINT8_MAX;
+	rule->value.outer.tos = any_word(m) & rule->mask.outer.tos;
+	rule->value.outer.protocol = below(m, 4);
+	key_require_masked_fields(&rule->value, &rule->mask);
+}
+
+/* More fields than a range tree has axes, in rules too large for the cache. */
+static void every_block_rule(struct model *m, struct listed_rule *rule)
+{
+	for (unsigned int word = 0; word < KEY_WORDS; word += 2)
+		set_word(rule, word, any_word(m), htobe32(UINT32_MAX << below(m, 8)));
 }
 
 static void wide_prefix_rule(struct model *m, struct listed_rule *rule)
@@ -297,48 +291,59 @@ static void make_key(struct model *m, struct flow_key *key)
 		key->words[below(m, 3)] = 0;
 		key->outer.present &= any_word(m);
 	}
+	if (!below(m, 3)) {
+		key->outer.src_ip4 = key->outer.dst_ip4 = 0;
+		key->outer.present &= ~KEY_IPV4;
+	}
 	/* As from the parser, a field that is not zero is present. */
 	key_require_masked_fields(key, key);
 }
 
-static void check_lookup(struct classifier *classifier, const struct key_batch *batch,
-			 uint64_t frames, const struct listed_rule *const *expected)
+struct quiz {
+	struct key_batch batch;
+	uint64_t frames;
+	const struct listed_rule *expected[KEY_BATCH];
+};
+
+static void make_quiz(struct model *m, uint64_t frames, struct quiz *quiz)
+{
+	uint64_t words = classifier_words(m->classifier);
+	struct flow_key key;
+
+	/* Blocks that the classifier did not ask for hold rubbish. */
+	memset(&quiz->batch, 0xa5, sizeof(quiz->batch));
+	quiz->frames = frames;
+	for (unsigned int i = 0; i < KEY_BATCH; i++) {
+		make_key(m, &key);
+		for (unsigned int block = 0; block < KEY_BLOCKS; block++) {
+			if (words & key_block_words(block))
+				quiz->batch.blocks[block][i] = key.blocks[block];
+		}
+		quiz->expected[i] = frames >> i & 1 ? oldest_match(m, &key) : NULL;
+		m->hits += quiz->expected[i] != NULL;
+	}
+}
+
+static void check_answers(struct classifier *classifier, const struct quiz *quiz)
 {
 	uint32_t ids[KEY_BATCH];
-	uint64_t matched = classifier_lookup(classifier, batch, frames, ids);
+	uint64_t matched = classifier_lookup(classifier, &quiz->batch, quiz->frames, ids);
 
 	for (unsigned int i = 0; i < KEY_BATCH; i++) {
-		assert_int_equal(matched >> i & 1, expected[i] != NULL);
-		if (expected[i])
-			assert_int_equal(ids[i], expected[i]->id);
+		assert_int_equal(matched >> i & 1, quiz->expected[i] != NULL);
+		if (quiz->expected[i])
+			assert_int_equal(ids[i], quiz->expected[i]->id);
 	}
 }
 
 static void check_batch(struct model *m)
 {
-	uint64_t frames = below(m, 2) ? UINT64_MAX : random_next(&m->random) >> below(m, 64);
-	uint64_t words = classifier_words(m->classifier);
-	struct flow_key keys[KEY_BATCH];
-	const struct listed_rule *expected[KEY_BATCH];
-	struct key_batch batch;
+	struct quiz quiz;
 
-	/* Blocks that the classifier did not ask for hold rubbish. */
-	memset(&batch, 0xa5, sizeof(batch));
-	for (unsigned int i = 0; i < KEY_BATCH; i++) {
-		make_key(m, &keys[i]);
-		for (unsigned int block = 0; block < KEY_BLOCKS; block++) {
-			if (words & key_block_words(block))
-				batch.blocks[block][i] = keys[i].blocks[block];
-		}
-	}
-
-	for (unsigned int i = 0; i < KEY_BATCH; i++) {
-		expected[i] = frames >> i & 1 ? oldest_match(m, &keys[i]) : NULL;
-		m->hits += expected[i] != NULL;
-	}
+	make_quiz(m, below(m, 2) ? UINT64_MAX : random_next(&m->random) >> below(m, 64), &quiz);
 	for (enum vectors vectors = VECTORS_PORTABLE; vectors <= best_vectors(); vectors++) {
 		classifier_use_vectors(m->classifier, vectors);
-		check_lookup(m->classifier, &batch, frames, expected);
+		check_answers(m->classifier, &quiz);
 	}
 }
 
@@ -361,7 +366,7 @@ static void churn(struct model *m, unsigned int changes, unsigned int growth, un
 	check_batch(m);
 }
 
-static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
+static struct model *make_model(make_rule_fn *make_rule, uint64_t seed)
 {
 	struct model *m = __real_calloc(1, sizeof(*m));
 
@@ -369,6 +374,18 @@ static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
 	m->make_rule = make_rule;
 	while (!(m->classifier = classifier_create()))
 		assert_true(failure_odds);
+	return m;
+}
+
+static void free_model(struct model *m)
+{
+	classifier_destroy(m->classifier);
+	free(m);
+}
+
+static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
+{
+	struct model *m = make_model(make_rule, seed);
 
 	churn(m, 60, 70, 30);
 	churn(m, size / 2, 90, 8);
@@ -381,9 +398,7 @@ static void run_model(make_rule_fn *make_rule, uint64_t seed, unsigned int size)
 	assert_int_equal(classifier_words(m->classifier), 0);
 	churn(m, size / 2, 100, 0);
 	assert_true(m->hits > 500);
-
-	classifier_destroy(m->classifier);
-	free(m);
+	free_model(m);
 }
 
 static void agrees_with_the_list(void **state)
@@ -402,9 +417,153 @@ static void stays_exact_without_memory(void **state)
 		run_model(mixed_rule, 3 + i, 400);
 		run_model(mostly_exact_rule, 3 + i, 400);
 		run_model(firewall_rule, 3 + i, 400);
+		run_model(scattered_rule, 3 + i, 400);
 		failure_odds = 0;
 		assert_true(failures > 0);
 	}
+}
+
+/* Random failures seldom let a build get as far as its last allocations. */
+static void survives_each_failure_of_a_build(void **state)
+{
+	for (unsigned int nth = 1; !failure_countdown; nth++) {
+		struct model *m = make_model(*(make_rule_fn **)*state, 7);
+
+		while (m->count < 120)
+			insert_one(m);
+		failure_countdown = nth;
+		check_batch(m);
+		while (m->count > 80)
+			remove_one(m);
+		check_batch(m);
+		free_model(m);
+	}
+	failure_countdown = 0;
+}
+
+/* Makes enough rules for a thread, and changes some, so that traffic will make a rebuild due. */
+static struct model *make_changed_model(make_rule_fn *make_rule)
+{
+	struct model *m = make_model(make_rule, 8);
+
+	churn(m, 1600, 100, 0);
+	churn(m, 200, 50, 1);
+	return m;
+}
+
+static void send_until_a_thread_is_wanted(struct model *m)
+{
+	unsigned int before = threads_asked_for;
+	struct quiz quiz;
+
+	make_quiz(m, UINT64_MAX, &quiz);
+	for (unsigned int batches = 0; threads_asked_for == before; batches++) {
+		assert_true(batches < MAX_STEADY_BATCHES);
+		check_answers(m->classifier, &quiz);
+	}
+}
+
+/* Checks at every stage of catching up, and after it. */
+static void change_until_the_thread_is_joined(struct model *m, unsigned int joined_before)
+{
+	while (threads_joined == joined_before) {
+		sched_yield();
+		churn(m, 2, 50, 0);
+	}
+	churn(m, 400, 50, 12);
+}
+
+static void frames_do_not_wait_for_a_rebuild(void **state)
+{
+	struct model *m = make_changed_model(*(make_rule_fn **)*state);
+	unsigned int joined = threads_joined;
+
+	pthread_mutex_lock(&thread_brake);
+	send_until_a_thread_is_wanted(m);
+	churn(m, 1500, 50, 10);
+	pthread_mutex_unlock(&thread_brake);
+	assert_int_equal(threads_joined, joined);
+	change_until_the_thread_is_joined(m, joined);
+	free_model(m);
+}
+
+static void a_rebuild_may_lack_memory(void **state)
+{
+	/* Its own thread, the list of changes, and repeating them. */
+	for (unsigned int stage = 0; stage < 3; stage++) {
+		struct model *m = make_changed_model(firewall_rule);
+		unsigned int joined = threads_joined;
+
+		pthread_mutex_lock(&thread_brake);
+		send_until_a_thread_is_wanted(m);
+		failure_odds = stage == 1 ? 2 : 0;
+		churn(m, 300, 50, 2);
+		failure_odds = stage == 0 ? 1 : stage == 2 ? 40 : 0;
+		pthread_mutex_unlock(&thread_brake);
+		change_until_the_thread_is_joined(m, joined);
+		failure_odds = 0;
+		churn(m, 100, 50, 4);
+		free_model(m);
+	}
+}
+
+static void a_rebuild_may_lack_a_thread(void **state)
+{
+	struct model *m = make_changed_model(firewall_rule);
+
+	threads_are_refused = true;
+	send_until_a_thread_is_wanted(m);
+	churn(m, 100, 50, 4);
+	threads_are_refused = false;
+	free_model(m);
+}
+
+static void a_rebuild_may_be_overtaken(void **state)
+{
+	struct model *m = make_changed_model(firewall_rule);
+
+	send_until_a_thread_is_wanted(m);
+	churn(m, 1000, 100, 0);
+	churn(m, 200, 50, 4);
+	send_until_a_thread_is_wanted(m);
+	free_model(m);
+}
+
+/* The rules must use only the first block. */
+static struct placement place_rules(make_rule_fn *make_rule, unsigned int count)
+{
+	struct model *m = make_model(make_rule, 9);
+	struct placement placement = empty_placement(&flow_shape);
+	struct rule *rules = calloc(count, rule_size(1));
+
+	while (m->count < count)
+		insert_one(m);
+	for (unsigned int i = 0; i < count; i++) {
+		rule_at(rules, i, 1)->age = i;
+		rule_at(rules, i, 1)->patterns[0] =
+			pattern_of(m->rules[i].value.blocks[0], m->rules[i].mask.blocks[0]);
+	}
+	assert_int_equal(placement_fill(&placement, rules, count), 0);
+	free(rules);
+	free_model(m);
+	return placement;
+}
+
+static void tos_beside_a_protocol_gets_a_forest(void **state)
+{
+	struct placement placement = place_rules(tos_rule, 800);
+
+	assert_false(placement.lacks_forest);
+	placement_clear(&placement);
+}
+
+static void scattered_masks_get_a_bit_table(void **state)
+{
+	struct placement placement = place_rules(scattered_rule, 2000);
+
+	assert_int_equal(placement.tree.count, 0);
+	assert_non_null(placement.snapshot->table.sets);
+	placement_clear(&placement);
 }
 
 static void refuses_bad_rules(void **state)
@@ -415,15 +574,19 @@ static void refuses_bad_rules(void **state)
 	assert_int_equal(classifier_insert(classifier, &value, &mask, 1, 1), EINVAL);
 	assert_int_equal(classifier_insert(classifier, &mask, &mask, UINT64_MAX, 1), EINVAL);
 	assert_int_equal(classifier_remove(classifier, &mask, &mask), ENOENT);
+	assert_int_equal(classifier_insert(classifier, &mask, &mask, 1, 1), 0);
+	assert_int_equal(classifier_remove(classifier, &value, &mask), ENOENT);
+	assert_int_equal(classifier_remove(classifier, &mask, &mask), 0);
 	assert_int_equal(classifier_words(classifier), 0);
 	classifier_destroy(classifier);
 }
 
-#define MODEL_TEST(make_rule)                                                                      \
+#define TEST_WITH(test, make_rule)                                                                 \
 	{                                                                                          \
-		.name = #make_rule, .test_func = agrees_with_the_list,                             \
+		.name = #test ", " #make_rule, .test_func = (test),                                \
 		.initial_state = &(make_rule_fn *){ make_rule },                                   \
 	}
+#define MODEL_TEST(make_rule) TEST_WITH(agrees_with_the_list, make_rule)
 
 int main(void)
 {
@@ -435,6 +598,9 @@ int main(void)
 		MODEL_TEST(crossing_rule),
 		MODEL_TEST(two_masks_rule),
 		MODEL_TEST(mostly_exact_rule),
+		MODEL_TEST(dual_stack_rule),
+		MODEL_TEST(tos_rule),
+		MODEL_TEST(every_block_rule),
 		MODEL_TEST(wide_prefix_rule),
 		MODEL_TEST(scattered_rule),
 		MODEL_TEST(anywhere_rule),
@@ -442,6 +608,16 @@ int main(void)
 		MODEL_TEST(colliding_rule),
 		MODEL_TEST(mixed_rule),
 		cmocka_unit_test(stays_exact_without_memory),
+		TEST_WITH(survives_each_failure_of_a_build, firewall_rule),
+		TEST_WITH(survives_each_failure_of_a_build, mostly_exact_rule),
+		TEST_WITH(frames_do_not_wait_for_a_rebuild, firewall_rule),
+		TEST_WITH(frames_do_not_wait_for_a_rebuild, mostly_exact_rule),
+		TEST_WITH(frames_do_not_wait_for_a_rebuild, scattered_rule),
+		cmocka_unit_test(a_rebuild_may_lack_memory),
+		cmocka_unit_test(a_rebuild_may_lack_a_thread),
+		cmocka_unit_test(a_rebuild_may_be_overtaken),
+		cmocka_unit_test(tos_beside_a_protocol_gets_a_forest),
+		cmocka_unit_test(scattered_masks_get_a_bit_table),
 		cmocka_unit_test(refuses_bad_rules),
 	};
 

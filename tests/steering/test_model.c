@@ -166,13 +166,20 @@ static void many_flows_count_apart(void **state)
 		MANY = 20000
 	};
 	static struct meter meters[MANY];
+	static struct packet packets[MANY];
+	static struct frame frames[MANY];
 	struct endpoint second;
 
 	raw_open(&second, 1);
 	for (unsigned int i = 0; i < MANY; i++)
 		meters[i] = add_meter(second.qp, (struct plan){ .specs = { spec_udp(i, 0xffff) } });
-	for (unsigned int i = 0; i < MANY; i++)
-		inject_many(1, udp_to(i), 1 + i % 3);
+	for (unsigned int i = 0; i < MANY; i++) {
+		packets[i] = udp_to(i);
+		frames[i] = frame_of(&packets[i]);
+		inject_many(1, packets[i], i % 3);
+	}
+	/* Among so many counters, a batch leaves its counting to the next, if one follows. */
+	assert_int_equal(nic_inject(1, frames, MANY, 0), 0);
 	for (unsigned int i = 0; i < MANY; i++) {
 		assert_refused(try_flow(second.qp, (struct plan){ .specs = { spec_udp(i, 0xffff),
 									     spec_drop() } }),
@@ -183,11 +190,49 @@ static void many_flows_count_apart(void **state)
 	endpoint_close(&second);
 }
 
+/* Enough flows and frames for the classifier to rebuild itself in a thread, again and again. */
+static void counts_stay_exact_across_rebuilds(void **state)
+{
+	enum {
+		PAIRS = 1024,
+		STEPS = 16,
+		PASSES = 100,
+	};
+	static struct meter first[PAIRS], both[PAIRS];
+	static struct packet packets[PAIRS];
+	static struct frame frames[PAIRS];
+	struct endpoint second;
+
+	raw_open(&second, 1);
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		first[i] =
+			add_meter(second.qp, (struct plan){ .specs = { spec_udp(2 * i, 0xffff) } });
+		both[i] =
+			add_meter(second.qp, (struct plan){ .specs = { spec_udp(2 * i, 0xfffe) } });
+		packets[i] = udp_to(2 * i);
+		frames[i] = frame_of(&packets[i]);
+	}
+	for (unsigned int step = 0; step < STEPS; step++) {
+		for (unsigned int i = step; i < PAIRS; i += STEPS) {
+			assert_int_equal(meter_packets(first[i]), step * PASSES);
+			remove_meter(first[i]);
+		}
+		for (unsigned int pass = 0; pass < PASSES; pass++)
+			assert_int_equal(nic_inject(1, frames, PAIRS, 0), 0);
+	}
+	for (unsigned int i = 0; i < PAIRS; i++) {
+		assert_int_equal(meter_packets(both[i]), (STEPS - i % STEPS) * PASSES);
+		remove_meter(both[i]);
+	}
+	endpoint_close(&second);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(counts_agree_with_the_model),
 		cmocka_unit_test(many_flows_count_apart),
+		cmocka_unit_test(counts_stay_exact_across_rebuilds),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, leave_fabric);

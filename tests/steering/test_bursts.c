@@ -108,6 +108,13 @@ static void expect_failure_then_flush(const struct endpoint *endpoint, enum ibv_
 	expect_no_frame(endpoint);
 }
 
+static void expect_failure_then_frames(enum ibv_wc_status status)
+{
+	expect_completion(receiver.cq, status);
+	for (unsigned int i = ODD_ONE + 1; i < BURST; i++)
+		expect_frame(&receiver, udp_to(i));
+}
+
 static void a_bad_send_ends_its_burst(void **state)
 {
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
@@ -124,7 +131,7 @@ static void a_bad_send_ends_its_burst(void **state)
 	}
 }
 
-static void a_bad_buffer_ends_its_burst(void **state)
+static void a_bad_buffer_ends_its_burst_unless_it_is_only_short(void **state)
 {
 	for (enum flaw flaw = 0; flaw < FLAW_COUNT; flaw++) {
 		enum ibv_wc_status status;
@@ -133,7 +140,10 @@ static void a_bad_buffer_ends_its_burst(void **state)
 		status = spoil(&receiver, &buffers[ODD_ONE], flaw);
 		post_all();
 		expect_frames(ODD_ONE);
-		expect_failure_then_flush(&receiver, status);
+		if (flaw == TOO_SHORT)
+			expect_failure_then_frames(status);
+		else
+			expect_failure_then_flush(&receiver, status);
 		assert_int_equal(meter_packets(meter), BURST);
 		finish();
 	}
@@ -283,7 +293,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_bad_send_ends_its_burst),
-		cmocka_unit_test(a_bad_buffer_ends_its_burst),
+		cmocka_unit_test(a_bad_buffer_ends_its_burst_unless_it_is_only_short),
 		cmocka_unit_test(a_burst_may_not_write_where_its_key_only_reads),
 		cmocka_unit_test(all_kinds_of_request_mix_in_a_burst),
 		cmocka_unit_test(a_burst_may_outrun_the_buffers),

@@ -213,9 +213,9 @@ static void bad_requests_fail_their_qp(void **state)
 {
 	struct meter meter = add_meter(sender.qp, (struct plan){ 0 });
 
-	post_receive(&sender, 0, UDP_TO_SIZE - 1);
+	post_receive(&sender, BUFFER_SIZE - 1, UDP_TO_SIZE);
 	inject(1, udp_to(1));
-	expect_completion(sender.cq, IBV_WC_LOC_LEN_ERR);
+	expect_completion(sender.cq, IBV_WC_LOC_PROT_ERR);
 	assert_int_equal(qp_state(sender.qp), IBV_QPS_ERR);
 
 	post_send(&a, 0, ETH_HLEN);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "support/flows.h"
+#include "support/traffic.h"
 
 #define LOG_QUEUES 2
 #define QUEUES (1 << LOG_QUEUES)
@@ -236,6 +237,22 @@ static void work_queues_have_states(void **state)
 	assert_int_equal(meter_packets(meter), 4);
 }
 
+static void a_long_frame_costs_one_buffer(void **state)
+{
+	struct ibv_sge sge = buffer_part(&port, 0, UDP_TO_SIZE - 1);
+	struct ibv_recv_wr *bad, request = { .sg_list = &sge, .num_sge = 1 };
+	uint64_t errors = port_counter(0, "resp_local_length_error");
+
+	add_flow(try_hash_qp(0, sizeof(key)), (struct plan){ 0 });
+	assert_int_equal(ibv_post_wq_recv(wqs[0], &request, &bad), 0);
+	post_buffer(0);
+	inject_many(0, udp_to(1), 3);
+	expect_completion(ibv_cq_ex_to_cq(cq), IBV_WC_SUCCESS);
+	expect_completion(ibv_cq_ex_to_cq(cq), IBV_WC_LOC_LEN_ERR);
+	expect_completion(ibv_cq_ex_to_cq(cq), IBV_WC_SUCCESS);
+	assert_int_equal(port_counter(0, "resp_local_length_error"), errors + 1);
+}
+
 static void objects_in_use_stay(void **state)
 {
 	struct ibv_qp *qp = try_hash_qp(IPV4, sizeof(key));
@@ -259,11 +276,9 @@ static void objects_in_use_stay(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(hashes_are_the_published_ones),
-		TEST(fragments_and_tunnels),
-		TEST(vlan_tags_are_stripped_on_request),
-		TEST(work_queues_have_states),
-		TEST(objects_in_use_stay),
+		TEST(hashes_are_the_published_ones),	 TEST(fragments_and_tunnels),
+		TEST(vlan_tags_are_stripped_on_request), TEST(work_queues_have_states),
+		TEST(a_long_frame_costs_one_buffer),	 TEST(objects_in_use_stay),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, leave_fabric);

@@ -94,7 +94,10 @@ static inline void qp_retire_unsignaled(struct engine_qp *qp, uint16_t position)
 	qp->requester.oldest.position = qp->requester.begun = position;
 }
 
-/* Fills in whose completion it is and writes it. A failure also fails the QP. */
+/*
+ * Fills in whose completion it is and writes it. A failure also fails the QP, unless it is a frame
+ * that was too long for its buffer.
+ */
 void qp_complete_receive_from(struct engine_qp *qp, const struct receive_queue *queue,
 			      struct completion *completion);
 

@@ -166,7 +166,8 @@ void qp_complete_send(struct engine_qp *qp, const struct work_request *work,
 void qp_complete_receive_from(struct engine_qp *qp, const struct receive_queue *queue,
 			      struct completion *completion)
 {
-	if (likely(completion->status == IBV_WC_SUCCESS)) {
+	if (likely(completion->status == IBV_WC_SUCCESS) ||
+	    (qp->type == IBV_QPT_RAW_PACKET && completion->status == IBV_WC_LOC_LEN_ERR)) {
 		if (unlikely(!retire_receive(qp, queue, completion)))
 			qp_fail_fatally(qp);
 		return;

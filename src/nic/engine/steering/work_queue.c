@@ -1,7 +1,15 @@
 #include "nic/engine/steering/work_queue.h"
 
+#include "nic/fabric/member.h"
+
 static bool push(struct work_queue *wq, struct completion *completion)
 {
+	if (completion->status != IBV_WC_SUCCESS)
+		member_count(wq->device, STAT_RESP_CQE_ERROR, 1);
+	if (completion->status == IBV_WC_WR_FLUSH_ERR)
+		member_count(wq->device, STAT_RESP_CQE_FLUSH_ERROR, 1);
+	if (completion->status == IBV_WC_LOC_LEN_ERR)
+		member_count(wq->device, STAT_RESP_LOCAL_LENGTH_ERROR, 1);
 	completion->qp_number = wq->number;
 	completion->user_index = wq->rq->user_index;
 	return completion_queue_push(wq->cq, completion);
@@ -25,6 +33,7 @@ void work_queue_complete(struct work_queue *wq, struct completion *completion)
 
 	if (!written)
 		event_raise(&wq->rq->events, IBV_EVENT_WQ_FATAL);
-	if (!written || completion->status != IBV_WC_SUCCESS)
+	if (!written ||
+	    (completion->status != IBV_WC_SUCCESS && completion->status != IBV_WC_LOC_LEN_ERR))
 		work_queue_set_state(wq, IBV_WQS_ERR);
 }

@@ -15,5 +15,8 @@ struct work_queue {
 /* Both need the engine's lock. Entering the error state flushes the queue. */
 void work_queue_set_state(struct work_queue *wq, enum ibv_wq_state state);
 
-/* Fills in whose completion it is and writes it. A failure stops the queue. */
+/*
+ * Fills in whose completion it is and writes it. A failure stops the queue, unless it is a frame
+ * that was too long for its buffer.
+ */
 void work_queue_complete(struct work_queue *wq, struct completion *completion);

@@ -73,11 +73,14 @@ wait_until "every frame that is forwarded arrives" has_forwarded
 testpmd_quit
 
 run_options=(--profile no-counters)
-testpmd_start -a "$port0" -- --forward-mode=rxonly
-testpmd "$(rule 1001 'count / queue index 0')" "$(rule 1001 'queue index 0')" start
+testpmd_start -a "$port0" -- --forward-mode=rxonly --enable-rx-timestamp
+testpmd_verbosity=1 testpmd "$(rule 1001 'count / queue index 0')" "$(rule 1001 'queue index 0')" start
 expect_match "no counters" 'cannot get counter.*Operation not supported' "$out"
 expect_match "other rules go on" 'Flow rule #0 created' "$out"
 expect_status 0 rtally replay two.pcap
+wait_until "the frames are shown" grep -q 'ol_flags' testpmd.out
+testpmd
+expect_match "timestamps" 'timestamp [1-9]' "$out"
 wait_until "frames arrive without counters" has_received 2
 testpmd_quit
 

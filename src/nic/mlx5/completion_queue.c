@@ -195,7 +195,7 @@ static void write_entry(struct completion_queue *engine, const struct completion
 		return;
 	}
 	entry->byte_cnt = htobe32(completion->length);
-	if (cq->timestamps)
+	if (completion->frame ? cq->stamps_frames : cq->stamps_all)
 		entry->timestamp = htobe64(now_ns());
 	opcode = completion->kind == COMPLETION_SENT ? MLX5_CQE_REQ
 						     : describe_receipt(entry, completion);
@@ -208,7 +208,7 @@ static void write_frames(struct completion_queue *engine, const struct completio
 	/* A copy, which the compiler need not read again after each store to an entry. */
 	struct mlx5_completion_queue cq = *cq_of(engine);
 	__be32 user_index = htobe32(first->user_index);
-	__be64 timestamp = cq.timestamps ? htobe64(now_ns()) : 0;
+	__be64 timestamp = cq.stamps_frames ? htobe64(now_ns()) : 0;
 	uint16_t position = first->position, traits = frames[0]->traits;
 	struct frame_bits bits = encode_traits(traits);
 

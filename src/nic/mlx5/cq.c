@@ -71,7 +71,9 @@ int mlx5_create_cq(struct cq *core, const struct udata *udata)
 
 	core->entries = memory.entries - 1;
 	mlx5_completion_queue_init(&cq->queue, &memory);
-	cq->queue.timestamps = core->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+	cq->queue.stamps_all = core->flags & IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION;
+	/* DPDK asks for timestamps only by doing without compression, which would lose them. */
+	cq->queue.stamps_frames = cq->queue.stamps_all || !request.cqe_comp_en;
 	cq->queue.engine.ignore_overrun = core->flags & IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN;
 	cq->queue.engine.events = mlx5_event_sink(&core->events);
 	cq->queue.engine.notify = core->completions.queue ? notify : NULL;

@@ -28,7 +28,10 @@ struct mlx5_completion_queue {
 	uint8_t *buffer;
 	uint32_t entry_size; /* 64 or 128 */
 	__be32 *doorbell;
-	bool timestamps; /* reading the clock costs as much as the rest of an entry */
+
+	/* Reading the clock costs as much as the rest of an entry. */
+	bool stamps_all;
+	bool stamps_frames;
 
 	/* For the hooks. */
 	const struct ibv_cq *verbs;

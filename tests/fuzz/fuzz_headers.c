@@ -87,7 +87,7 @@ void fuzz_one(struct bytes input)
 	for (unsigned int i = 0; i < count; i++) {
 		uint8_t *data = (uint8_t *)frames[i].data;
 
-		checksum_fill(data, frames[i].length, WORK_L3_CHECKSUM | WORK_L4_CHECKSUM);
+		checksum_fill(data, frames[i].length, WORK_CHECKSUMS);
 		free(data);
 	}
 }

@@ -6,6 +6,10 @@
 #include "nic/fabric/layout.h"
 #include "support/flows.h"
 
+#define VXLAN_SIZE 8
+#define INNER_L3_CSUM 0x10
+#define INNER_L4_CSUM 0x20
+
 static struct endpoint a, b, sender;
 
 static int open_endpoints(void **state)
@@ -209,6 +213,29 @@ static void ipv6_checksums_are_filled_in(void **state)
 	expect_frame(&a, good);
 }
 
+static struct packet in_vxlan(struct packet inner)
+{
+	uint8_t payload[VXLAN_SIZE + UDP_TO_SIZE] = { 0x08 };
+
+	memcpy(payload + VXLAN_SIZE, inner.bytes, UDP_TO_SIZE);
+	return make_packet((struct headers){
+		.dst_port = 4789, .payload = payload, .payload_size = sizeof(payload) });
+}
+
+static void checksums_are_filled_in_inside_a_tunnel(void **state)
+{
+	struct packet bad_udp = udp_to(1), bad_both;
+
+	add_flow(a.qp, (struct plan){ 0 });
+	bad_udp.bytes[UDP_CHECKSUM_AT]++;
+	bad_both = bad_udp;
+	bad_both.bytes[IP_CHECKSUM_AT]++;
+	raw_send_quietly(&sender, 0, in_vxlan(bad_both), MLX5_ETH_WQE_L4_CSUM | INNER_L3_CSUM);
+	expect_frame(&a, in_vxlan(bad_udp));
+	raw_send_quietly(&sender, 1, in_vxlan(bad_udp), MLX5_ETH_WQE_L4_CSUM | INNER_L4_CSUM);
+	expect_frame(&a, in_vxlan(udp_to(1)));
+}
+
 static void bad_requests_fail_their_qp(void **state)
 {
 	struct meter meter = add_meter(sender.qp, (struct plan){ 0 });
@@ -257,6 +284,7 @@ int main(void)
 		TEST(a_qp_gets_frames_once_it_leaves_reset),
 		TEST(checksums_are_filled_in_and_checked),
 		TEST(ipv6_checksums_are_filled_in),
+		TEST(checksums_are_filled_in_inside_a_tunnel),
 		TEST(bad_requests_fail_their_qp),
 		TEST(a_consumer_index_may_wrap_at_16_bits),
 	};

@@ -1,5 +1,4 @@
 /* Several processes on one device, some of them killed or stopped. */
-#include <infiniband/mlx5dv.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -138,24 +137,6 @@ static void a_dead_process_takes_no_frames(void **state)
 	add_flow(port.qp, (struct plan){ 0 });
 }
 
-/* Writes a request and rings the doorbell as DPDK does, without calling verbs. */
-static void send_quietly(const struct endpoint *endpoint, uint16_t position)
-{
-	struct mlx5dv_qp raw = { 0 };
-	struct mlx5dv_obj object = { .qp = { endpoint->qp, &raw } };
-	struct mlx5_wqe_ctrl_seg *control;
-
-	assert_int_equal(mlx5dv_init_obj(&object, MLX5DV_OBJ_QP), 0);
-	memcpy(endpoint->buffer, udp_to(CHILD_PORT).bytes, UDP_TO_SIZE);
-	control = memset((char *)raw.sq.buf + position % raw.sq.wqe_cnt * raw.sq.stride, 0,
-			 raw.sq.stride);
-	mlx5dv_set_ctrl_seg(control, position, MLX5_OPCODE_SEND, 0, endpoint->qp->qp_num, 0, 3, 0,
-			    0);
-	mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)control + 2, UDP_TO_SIZE,
-			    endpoint->mr->lkey, (uintptr_t)endpoint->buffer);
-	__atomic_store_n(&raw.dbrec[MLX5_SND_DBR], htobe32(position + 1), __ATOMIC_RELEASE);
-}
-
 static void send_when_asked(void *argument)
 {
 	struct endpoint own;
@@ -163,7 +144,7 @@ static void send_when_asked(void *argument)
 	raw_start(&own, 1, 0);
 	for (uint16_t sent = 0;; sent++) {
 		await_value(&shared->begun, sent + 1);
-		send_quietly(&own, sent);
+		raw_send_quietly(&own, sent, udp_to(CHILD_PORT), 0);
 		shared->done++;
 	}
 }
@@ -176,7 +157,7 @@ static void a_plain_read_sees_every_doorbell(void **state)
 
 	raw_start(&own, 1, 0);
 	for (unsigned int sent = 0; sent < 100; sent++) {
-		send_quietly(&own, sent);
+		raw_send_quietly(&own, sent, udp_to(CHILD_PORT), 0);
 		assert_int_equal(meter_packets(meter), 2 * sent + 1);
 		shared->begun++;
 		while (shared->done <= sent)

@@ -1,6 +1,7 @@
 #include "support/flows.h"
 
 #include <arpa/inet.h>
+#include <infiniband/mlx5dv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,6 +163,25 @@ void raw_send(const struct endpoint *endpoint, struct packet packet, unsigned in
 	memcpy(endpoint->buffer + SEND_OFFSET, packet.bytes, packet.length);
 	assert_int_equal(ibv_post_send(endpoint->qp, &request, &bad), 0);
 	assert_int_equal(expect_completion(endpoint->cq, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
+}
+
+void raw_send_quietly(const struct endpoint *endpoint, uint16_t position, struct packet packet,
+		      uint8_t checksum_flags)
+{
+	struct mlx5dv_qp raw = { 0 };
+	struct mlx5dv_obj object = { .qp = { endpoint->qp, &raw } };
+	struct mlx5_wqe_ctrl_seg *control;
+
+	assert_int_equal(mlx5dv_init_obj(&object, MLX5DV_OBJ_QP), 0);
+	memcpy(endpoint->buffer, packet.bytes, packet.length);
+	control = memset((char *)raw.sq.buf + position % raw.sq.wqe_cnt * raw.sq.stride, 0,
+			 raw.sq.stride);
+	mlx5dv_set_ctrl_seg(control, position, MLX5_OPCODE_SEND, 0, endpoint->qp->qp_num, 0, 3, 0,
+			    0);
+	((struct mlx5_wqe_eth_seg *)(control + 1))->cs_flags = checksum_flags;
+	mlx5dv_set_data_seg((struct mlx5_wqe_data_seg *)control + 2, packet.length,
+			    endpoint->mr->lkey, (uintptr_t)endpoint->buffer);
+	__atomic_store_n(&raw.dbrec[MLX5_SND_DBR], htobe32(position + 1), __ATOMIC_RELEASE);
 }
 
 void inject_many(unsigned int device, struct packet packet, unsigned int count)

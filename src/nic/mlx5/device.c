@@ -98,6 +98,7 @@ static const struct mlx5_ib_query_device_resp vendor_capabilities = {
 		.rx_hash_function = MLX5_RX_HASH_FUNC_TOEPLITZ,
 	},
 	.cqe_comp_caps = { MAX_COMPRESSED_CQES, MLX5_CQE_COMPRESSION_FORMATS },
+	.tunnel_offloads_caps = MLX5_IB_TUNNELED_OFFLOADS_VXLAN | MLX5_IB_TUNNELED_OFFLOADS_GRE,
 };
 
 int mlx5_query_device(const struct fabric_device *device,

@@ -10,6 +10,10 @@
 #define SEND_DOORBELL 1
 #define QP_NUMBER_MASK 0xffffffu
 
+/* Checksum flags of the Ethernet segment that mlx5dv.h leaves unnamed. */
+#define INNER_L3_CSUM 0x10
+#define INNER_L4_CSUM 0x20
+
 /* The unread part of a WQE, which may wrap round the end of the ring. */
 struct reader {
 	const struct mlx5_send_queue *queue;
@@ -106,7 +110,9 @@ static void take_data(struct reader *reader, struct buffer_list *buffers)
 static unsigned int checksum_flags(uint8_t bits)
 {
 	return (bits & MLX5_ETH_WQE_L3_CSUM ? WORK_L3_CHECKSUM : 0) |
-	       (bits & MLX5_ETH_WQE_L4_CSUM ? WORK_L4_CHECKSUM : 0);
+	       (bits & MLX5_ETH_WQE_L4_CSUM ? WORK_L4_CHECKSUM : 0) |
+	       (bits & INNER_L3_CSUM ? WORK_INNER_L3_CHECKSUM : 0) |
+	       (bits & INNER_L4_CSUM ? WORK_INNER_L4_CHECKSUM : 0);
 }
 
 static void take_ethernet(struct reader *reader, struct work_request *work)

@@ -14,19 +14,29 @@ static void store(uint8_t *data, const struct covered *covered, bool zero_means_
 	memcpy(data + covered->field, &checksum, sizeof(checksum));
 }
 
+static void fill_layer(uint8_t *data, const struct frame *frame, const struct key_layer *layer,
+		       const struct layer_layout *layout, bool l3, bool l4)
+{
+	struct covered covered;
+
+	if (l3 && cover_ipv4_header(frame, layer, layout, &covered))
+		store(data, &covered, false);
+	if (l4 && cover_segment(frame, layer, layout, &covered))
+		store(data, &covered, layer->protocol == IPPROTO_UDP);
+}
+
 void checksum_fill(uint8_t *data, uint32_t length, unsigned int flags)
 {
 	const struct frame frame = { data, length, length, FRAME_LINK_ETHERNET };
 	struct frame_layout layout;
-	struct covered covered;
 	struct flow_key key;
 
 	parse_frame(&frame, &key, &layout);
-	if (flags & WORK_L3_CHECKSUM &&
-	    cover_ipv4_header(&frame, &key.outer, &layout.outer, &covered))
-		store(data, &covered, false);
-	if (flags & WORK_L4_CHECKSUM && cover_segment(&frame, &key.outer, &layout.outer, &covered))
-		store(data, &covered, key.outer.protocol == IPPROTO_UDP);
+	/* The outer transport checksum covers the inner ones. */
+	fill_layer(data, &frame, &key.inner, &layout.inner, flags & WORK_INNER_L3_CHECKSUM,
+		   flags & WORK_INNER_L4_CHECKSUM);
+	fill_layer(data, &frame, &key.outer, &layout.outer, flags & WORK_L3_CHECKSUM,
+		   flags & WORK_L4_CHECKSUM);
 }
 
 static void finish_layer(uint8_t *data, const struct frame *frame, const struct key_layer *layer,

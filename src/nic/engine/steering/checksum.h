@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* `flags` are WORK_L3_CHECKSUM and WORK_L4_CHECKSUM. They apply to the outer headers. */
+/* `flags` are among WORK_CHECKSUMS. One for a header that the frame lacks does nothing. */
 void checksum_fill(uint8_t *data, uint32_t length, unsigned int flags);
 
 /*

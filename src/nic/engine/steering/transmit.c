@@ -46,7 +46,7 @@ static void add_frames(const struct iovec *places, const unsigned int *flags, si
 					    FRAME_LINK_ETHERNET };
 		length += place.iov_len;
 		used += align_up(place.iov_len, CACHE_LINE);
-		if (flags[i] & (WORK_L3_CHECKSUM | WORK_L4_CHECKSUM))
+		if (flags[i] & WORK_CHECKSUMS)
 			checksum_fill(place.iov_base, place.iov_len, flags[i]);
 	}
 	batch.count += count;

@@ -253,6 +253,34 @@ static void a_long_frame_costs_one_buffer(void **state)
 	assert_int_equal(port_counter(0, "resp_local_length_error"), errors + 1);
 }
 
+static void inject_three_losslessly(void *argument)
+{
+	const struct packet packet = udp_to(1);
+	const struct frame frames[] = { frame_of(&packet), frame_of(&packet), frame_of(&packet) };
+
+	assert_int_equal(join_fabric(NULL), 0);
+	assert_int_equal(nic_inject(0, frames, ARRAY_SIZE(frames), NIC_INJECT_LOSSLESS), 0);
+	assert_int_equal(nic_flush(), 0);
+}
+
+/* DPDK destroys a rule's hash QP with the rule, while the queues go on. */
+static void steered_frames_outlast_their_hash_qp_but_not_their_queue(void **state)
+{
+	struct ibv_qp *qp = try_hash_qp(0, sizeof(key));
+	struct meter meter = add_meter(qp, (struct plan){ 0 });
+	pid_t child = start_child(inject_three_losslessly, NULL);
+
+	expect_completion(ibv_cq_ex_to_cq(cq), IBV_WC_SUCCESS);
+	assert_int_equal(meter_packets(meter), 3);
+	remove_meter(meter);
+	assert_int_equal(ibv_destroy_qp(qp), 0);
+	assert_int_equal(ibv_destroy_rwq_ind_table(table), 0);
+	post_buffer(0);
+	expect_completion(ibv_cq_ex_to_cq(cq), IBV_WC_SUCCESS);
+	assert_int_equal(ibv_destroy_wq(wqs[0]), 0);
+	expect_child_success(child);
+}
+
 static void objects_in_use_stay(void **state)
 {
 	struct ibv_qp *qp = try_hash_qp(IPV4, sizeof(key));
@@ -276,9 +304,13 @@ static void objects_in_use_stay(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(hashes_are_the_published_ones),	 TEST(fragments_and_tunnels),
-		TEST(vlan_tags_are_stripped_on_request), TEST(work_queues_have_states),
-		TEST(a_long_frame_costs_one_buffer),	 TEST(objects_in_use_stay),
+		TEST(hashes_are_the_published_ones),
+		TEST(fragments_and_tunnels),
+		TEST(vlan_tags_are_stripped_on_request),
+		TEST(work_queues_have_states),
+		TEST(a_long_frame_costs_one_buffer),
+		TEST(steered_frames_outlast_their_hash_qp_but_not_their_queue),
+		TEST(objects_in_use_stay),
 	};
 
 	return cmocka_run_group_tests(tests, join_fabric, leave_fabric);

@@ -231,6 +231,7 @@ struct driver_ops {
 
 	size_t wq_size;
 	int (*create_wq)(struct wq *wq, uint32_t flags, const struct udata *udata);
+	void (*destroy_wq)(struct wq *wq);
 	int (*modify_wq)(struct wq *wq, const struct ibv_wq_attr *attr, const struct udata *udata);
 
 	size_t counters_size;

@@ -3,6 +3,11 @@
 
 #include <errno.h>
 
+static void stop_wq(struct object *object)
+{
+	object->context->ops->destroy_wq(container_of(object, struct wq, object));
+}
+
 static void release_wq(struct object *object)
 {
 	struct wq *wq = container_of(object, struct wq, object);
@@ -12,8 +17,11 @@ static void release_wq(struct object *object)
 	object_unuse(&wq->pd->object);
 }
 
-/* Frames reach one only through a table, so the driver has nothing to stop. */
-static const struct object_type wq_type = { .id = UVERBS_OBJECT_WQ, .release = release_wq };
+static const struct object_type wq_type = {
+	.id = UVERBS_OBJECT_WQ,
+	.stop = stop_wq,
+	.release = release_wq,
+};
 
 int wq_create(const struct wq_request *request, const struct udata *udata, struct wq **result)
 {

@@ -65,6 +65,5 @@ int mlx5_create_hash_qp(struct mlx5_qp *qp, const struct udata *udata)
 
 void mlx5_destroy_hash_qp(struct mlx5_qp *qp)
 {
-	hash_qp_remove(qp->hash);
-	free(qp->hash);
+	hash_qp_retire(qp->hash);
 }

@@ -99,6 +99,7 @@ void mlx5_query_port(const struct fabric_device *device, struct ib_uverbs_query_
 
 /* wq.c */
 int mlx5_create_wq(struct wq *wq, uint32_t flags, const struct udata *udata);
+void mlx5_destroy_wq(struct wq *wq);
 int mlx5_modify_wq(struct wq *wq, const struct ibv_wq_attr *attr, const struct udata *udata);
 
 /* hash_qp.c */

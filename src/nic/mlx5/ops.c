@@ -53,6 +53,7 @@ static const struct driver_ops current_ops = {
 
 	.wq_size = sizeof(struct mlx5_wq),
 	.create_wq = mlx5_create_wq,
+	.destroy_wq = mlx5_destroy_wq,
 	.modify_wq = mlx5_modify_wq,
 
 	.counters_size = sizeof(struct mlx5_counters),

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
 
+#include "nic/engine/steering/hash_qp.h"
 #include "nic/mlx5/mlx5.h"
 #include "nic/util/log.h"
 
@@ -53,6 +54,11 @@ int mlx5_create_wq(struct wq *core, uint32_t flags, const struct udata *udata)
 		.strips_vlan = flags,
 	};
 	return 0;
+}
+
+void mlx5_destroy_wq(struct wq *core)
+{
+	hash_qps_let_go_of(&to_mlx5_wq(core)->engine);
 }
 
 static int apply(struct work_queue *wq, const struct ibv_wq_attr *attr)

@@ -1,12 +1,17 @@
 #include "nic/engine/steering/hash_qp.h"
 
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "nic/engine/engine.h"
 #include "nic/util/id_map.h"
 
+#define MAX_RETIRED 256
+
 static struct id_map hash_qps;
+static struct hash_qp *retired[MAX_RETIRED];
+static unsigned int retirements;
 
 int hash_qp_add(struct hash_qp *qp)
 {
@@ -18,10 +23,36 @@ int hash_qp_add(struct hash_qp *qp)
 	return error;
 }
 
-void hash_qp_remove(struct hash_qp *qp)
+void hash_qp_retire(struct hash_qp *qp)
 {
+	struct hash_qp **oldest;
+
 	engine_lock();
 	id_map_remove(&hash_qps, qp->number);
+	oldest = &retired[retirements++ % MAX_RETIRED];
+	free(*oldest);
+	*oldest = qp;
+	engine_unlock();
+}
+
+static bool feeds(const struct hash_qp *qp, const struct work_queue *wq)
+{
+	for (uint32_t i = 0; i < qp->table_size; i++) {
+		if (qp->table[i] == wq)
+			return true;
+	}
+	return false;
+}
+
+void hash_qps_let_go_of(const struct work_queue *wq)
+{
+	engine_lock();
+	for (unsigned int i = 0; i < MAX_RETIRED; i++) {
+		if (retired[i] && feeds(retired[i], wq)) {
+			free(retired[i]);
+			retired[i] = NULL;
+		}
+	}
 	engine_unlock();
 }
 
@@ -30,9 +61,21 @@ const struct hash_qp *hash_qp_find(uint32_t number)
 	return id_map_find(&hash_qps, number);
 }
 
+const struct hash_qp *hash_qp_find_retired(uint32_t number)
+{
+	for (unsigned int age = 1; age <= MAX_RETIRED; age++) {
+		const struct hash_qp *qp = retired[(retirements - age) % MAX_RETIRED];
+
+		if (qp && qp->number == number)
+			return qp;
+	}
+	return NULL;
+}
+
 void hash_qps_forget(void)
 {
 	memset(&hash_qps, 0, sizeof(hash_qps));
+	memset(retired, 0, sizeof(retired));
 }
 
 static uint8_t *append(uint8_t *end, bool wanted, const void *field, size_t size)

@@ -15,12 +15,19 @@ struct hash_qp {
 	struct work_queue *table[];
 };
 
-/* These two take the engine's lock. */
+/* These three take the engine's lock. */
 int hash_qp_add(struct hash_qp *qp);
-void hash_qp_remove(struct hash_qp *qp);
+
+/*
+ * Frames that were steered to it may still be on their way from another process, so it is kept for
+ * them. It is freed when a work queue of its table goes, or after many others have retired.
+ */
+void hash_qp_retire(struct hash_qp *qp);
+void hash_qps_let_go_of(const struct work_queue *wq);
 
 /* The rest need it. */
 const struct hash_qp *hash_qp_find(uint32_t number);
+const struct hash_qp *hash_qp_find_retired(uint32_t number);
 
 /* Puts the hash of these headers in the report. Only the fields that it covers are read. */
 void hash_qp_hash(const struct hash_qp *qp, const struct key_layer *layer, bool fragment,

@@ -28,6 +28,8 @@ static struct receiver find_receiver(uint32_t number, uint32_t tag)
 	const struct hash_qp *hash_qp = hash_qp_find(number);
 	struct engine_qp *qp = hash_qp ? NULL : qp_find(number);
 
+	if (unlikely(!hash_qp && !qp))
+		hash_qp = hash_qp_find_retired(number);
 	if (hash_qp)
 		return (struct receiver){ { tag, hash_qp->sees_tunnels, hash_qp }, NULL };
 	if (qp && qp->type == IBV_QPT_RAW_PACKET)

@@ -70,6 +70,15 @@ has_forwarded() {
 	[[ $(values_of hits) -gt 0 && $(values_of hits) == "$(values_of TX-packets)" ]]
 }
 wait_until "every frame that is forwarded arrives" has_forwarded
+
+link_is() {
+	testpmd 'show port info 0'
+	[[ $out == *"Link status: $1"* ]]
+}
+for status in down up; do
+	expect_status 0 rtally fault "link-$status" -d mlx5_0
+	wait_until "testpmd sees the link $status" link_is "$status"
+done
 testpmd_quit
 
 run_options=(--profile no-counters)

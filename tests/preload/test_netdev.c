@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "preload/interface.h"
+#include "support/process.h"
 #include "support/unit.h"
 
 #include <linux/ethtool.h>
@@ -154,6 +155,44 @@ static void route_answers_keep_their_order(void **state)
 	close(fd);
 }
 
+static int listen_to_links(int type)
+{
+	const struct sockaddr_nl links = { AF_NETLINK, .nl_groups = RTMGRP_LINK };
+	int fd = socket(AF_NETLINK, type, NETLINK_ROUTE);
+
+	assert_int_equal(bind(fd, (const struct sockaddr *)&links, sizeof(links)), 0);
+	return fd;
+}
+
+static void event_loops_hear_of_link_changes(void **state)
+{
+	int loop = listen_to_links(SOCK_RAW | SOCK_NONBLOCK), blocking = listen_to_links(SOCK_RAW);
+	int unconcerned = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK, NETLINK_ROUTE);
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	struct ibv_context *context = ibv_open_device(list[0]);
+	struct nlmsghdr message[256];
+	const struct ifinfomsg *link = NLMSG_DATA(message);
+
+	for (int up = 0; up <= IFF_UP; up += IFF_UP) {
+		struct ifreq request = { .ifr_flags = (short)up };
+
+		assert_int_equal(interface_ioctl("rtally0", SIOCSIFFLAGS, &request), 0);
+		assert_true(is_readable(loop, 5000));
+		assert_true(recv(loop, message, sizeof(message), 0) > 0);
+		assert_int_equal(message->nlmsg_type, RTM_NEWLINK);
+		assert_int_equal(link->ifi_index, if_nametoindex("rtally0"));
+		assert_int_equal(link->ifi_flags & IFF_RUNNING, up ? IFF_RUNNING : 0);
+	}
+	assert_int_equal(recv(loop, message, sizeof(message), 0), -1);
+	assert_int_equal(errno, EAGAIN);
+	assert_false(is_readable(blocking, 0) || is_readable(unconcerned, 0));
+	close(loop);
+	close(blocking);
+	close(unconcerned);
+	ibv_close_device(context);
+	ibv_free_device_list(list);
+}
+
 static void ordinary_sockets_can_use_the_address(void **state)
 {
 	int server = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
@@ -201,6 +240,7 @@ int main(void)
 		cmocka_unit_test(the_port_follows_the_mtu_and_flags),
 		cmocka_unit_test(ethtool_describes_the_link),
 		cmocka_unit_test(route_answers_keep_their_order),
+		cmocka_unit_test(event_loops_hear_of_link_changes),
 		cmocka_unit_test(ordinary_sockets_can_use_the_address),
 		cmocka_unit_test(datagrams_to_the_address_stay_on_loopback),
 	};

@@ -46,6 +46,7 @@ struct event_queue {
 	size_t written, count, capacity;
 };
 
+static void (*link_changed)(const struct fabric_device *device);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list queues = LIST_EMPTY_AT(queues);
 static bool backlog_thread_runs;
@@ -337,10 +338,18 @@ static void hang_up(struct event_queue *queue)
 	private_fd_close(&queue->pipe);
 }
 
+void events_watch_links(void (*changed)(const struct fabric_device *device))
+{
+	link_changed = changed;
+}
+
 void events_raise_on_device(unsigned int device, enum ibv_event_type event)
 {
+	const struct fabric_device *present = device_by_index(device);
 	struct list *node;
 
+	if (link_changed && present && event != IBV_EVENT_DEVICE_FATAL)
+		link_changed(present);
 	pthread_mutex_lock(&lock);
 	list_for_each(node, &queues) {
 		struct event_queue *queue = container_of(node, struct event_queue, node);

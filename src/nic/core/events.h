@@ -45,3 +45,7 @@ void event_source_raise(void *source, enum ibv_event_type event);
 
 /* Tells this process's contexts. A fatal event also ends the device's completion channels. */
 void events_raise_on_device(unsigned int device, enum ibv_event_type event);
+
+/* Who else is told that a link has gone down or come up. It runs under the engine's lock. */
+struct fabric_device;
+void events_watch_links(void (*changed)(const struct fabric_device *device));

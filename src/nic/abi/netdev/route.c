@@ -229,3 +229,9 @@ void route_answer(const struct nlmsghdr *request, struct route_answer *answer)
 	else if (request->nlmsg_type >= RTM_NEWADDR && request->nlmsg_type <= RTM_GETADDR)
 		answer_about_addresses(&exchange);
 }
+
+void route_notify_of_link(const struct fabric_device *device, struct route_answer *answer)
+{
+	put_link(&(struct exchange){ &(struct nlmsghdr){ 0 }, answer, NULL }, device);
+	answer->complete = true;
+}

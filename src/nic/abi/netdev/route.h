@@ -15,3 +15,7 @@ struct route_answer {
 /* `answer` starts out zeroed, and stays so if the request is not about them. It gets no port ids.
  */
 void route_answer(const struct nlmsghdr *request, struct route_answer *answer);
+
+/* Makes it the notification that this link has changed. */
+struct fabric_device;
+void route_notify_of_link(const struct fabric_device *device, struct route_answer *answer);

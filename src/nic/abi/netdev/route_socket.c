@@ -1,7 +1,8 @@
 /*
  * A real NETLINK_ROUTE socket, with answers slipped in. Each waits for the kernel's last datagram
  * on the same request and goes out just before it, so poll() needs no help. A request that is not
- * for the kernel becomes an empty one, whose acknowledgement the answer replaces.
+ * for the kernel becomes an empty one, whose acknowledgement the answer replaces. A notification
+ * is sent in the same way, as the answer to a request that the program did not make.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -11,10 +12,17 @@
 #include "nic/abi/descriptor.h"
 #include "nic/abi/netdev/netdev.h"
 #include "nic/abi/netdev/route.h"
+#include "nic/core/events.h"
+#include "nic/util/fork_guard.h"
 #include "nic/util/list.h"
+#include "nic/util/log.h"
+#include "nic/util/private_fd.h"
 #include "nic/util/sys.h"
 
+#include <linux/rtnetlink.h>
+
 #define LONGEST_REQUEST 2048
+#define NOTIFICATION_SEQUENCE UINT32_MAX
 
 struct waiting {
 	struct list node;
@@ -23,7 +31,15 @@ struct waiting {
 	struct route_answer answer;
 };
 
-/* For every socket's list of waiting answers. Nothing blocks under it. */
+struct route_socket {
+	struct list node;
+	struct list answers;
+	struct private_fd copy; /* through which notifications are sent */
+};
+
+static struct list sockets = LIST_EMPTY_AT(sockets);
+
+/* For that list, and every socket's waiting answers. Nothing blocks under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static ssize_t receive_now(int fd, void *buffer, size_t size, int flags)
@@ -66,24 +82,31 @@ static int ask_kernel(int fd, const struct msghdr *message, int flags,
 	return syscall(SYS_sendmsg, fd, message, flags) < 0 ? errno : 0;
 }
 
-/* Sending has bound the socket, if the program had not. */
-static void address_answer(struct waiting *waiting, int fd)
+static struct sockaddr_nl address_of(int fd)
 {
-	struct nlmsghdr *message = (struct nlmsghdr *)waiting->answer.messages;
 	struct sockaddr_nl self = { 0 };
 	socklen_t size = sizeof(self);
 
 	syscall(SYS_getsockname, fd, &self, &size);
-	waiting->port = self.nl_pid;
+	return self;
+}
+
+/* Sending has bound the socket, if the program had not. */
+static void address_answer(struct waiting *waiting, int fd)
+{
+	struct nlmsghdr *message = (struct nlmsghdr *)waiting->answer.messages;
+
+	waiting->port = address_of(fd).nl_pid;
 	for (ssize_t left = waiting->answer.size; NLMSG_OK(message, left);
 	     message = NLMSG_NEXT(message, left))
-		message->nlmsg_pid = self.nl_pid;
+		message->nlmsg_pid = waiting->port;
 }
 
 static int send_request(struct file *file, int fd, const struct msghdr *message, int flags,
 			size_t *done)
 {
 	struct nlmsghdr request[LONGEST_REQUEST / sizeof(struct nlmsghdr) + 1] = { 0 };
+	struct route_socket *socket = file->data;
 	struct waiting *waiting;
 	int error;
 
@@ -106,10 +129,47 @@ static int send_request(struct file *file, int fd, const struct msghdr *message,
 		free(waiting);
 	} else {
 		address_answer(waiting, fd);
-		list_append(file->data, &waiting->node);
+		list_append(&socket->answers, &waiting->node);
 	}
 	pthread_mutex_unlock(&lock);
 	return error;
+}
+
+/* A reader that is asleep in the kernel would get the acknowledgement, not its replacement. */
+static bool takes_notifications(int fd)
+{
+	return address_of(fd).nl_groups & RTMGRP_LINK && sys_fcntl(fd, F_GETFL, 0) & O_NONBLOCK;
+}
+
+static void notify(struct route_socket *socket, const struct fabric_device *device)
+{
+	struct waiting *waiting = calloc(1, sizeof(*waiting));
+
+	if (waiting) {
+		waiting->sequence = NOTIFICATION_SEQUENCE;
+		waiting->port = address_of(socket->copy.fd).nl_pid;
+		route_notify_of_link(device, &waiting->answer);
+	}
+	if (waiting && ask_kernel(socket->copy.fd, NULL, 0, waiting) == 0) {
+		list_append(&socket->answers, &waiting->node);
+	} else {
+		nic_log("%s: a route netlink socket misses a change of the link", device->netdev);
+		free(waiting);
+	}
+}
+
+static void notify_all(const struct fabric_device *device)
+{
+	struct list *node;
+
+	pthread_mutex_lock(&lock);
+	list_for_each(node, &sockets) {
+		struct route_socket *socket = container_of(node, struct route_socket, node);
+
+		if (takes_notifications(socket->copy.fd))
+			notify(socket, device);
+	}
+	pthread_mutex_unlock(&lock);
 }
 
 static struct waiting *ended_by(struct list *answers, const struct nlmsghdr *message)
@@ -178,10 +238,12 @@ static void retire(struct waiting *waiting, int fd)
 static int receive_answer(struct file *file, int fd, struct msghdr *message, int flags,
 			  size_t *done)
 {
+	struct route_socket *socket = file->data;
 	struct waiting *due;
+	int error = 0;
 
 	pthread_mutex_lock(&lock);
-	due = find_due(file->data, fd);
+	due = find_due(&socket->answers, fd);
 	if (due) {
 		const char *next = due->answer.messages + due->delivered;
 		size_t size = ((const struct nlmsghdr *)next)->nlmsg_len;
@@ -192,18 +254,31 @@ static int receive_answer(struct file *file, int fd, struct msghdr *message, int
 			due->delivered += size;
 		if (due->delivered == due->answer.size)
 			retire(due, fd);
+	} else if (takes_notifications(fd)) {
+		/* Under the lock, so that no notification slips in before it. */
+		ssize_t size = syscall(SYS_recvmsg, fd, message, flags | MSG_DONTWAIT);
+
+		error = size < 0 ? errno : 0;
+		*done = size;
+	} else {
+		error = FILE_PASS;
 	}
 	pthread_mutex_unlock(&lock);
-	return due ? 0 : FILE_PASS;
+	return error;
 }
 
 static void release_socket(struct file *file)
 {
-	struct list *answers = file->data, *node, *following;
+	struct route_socket *socket = file->data;
+	struct list *node, *following;
 
-	list_for_each_safe(node, following, answers)
+	pthread_mutex_lock(&lock);
+	list_remove(&socket->node);
+	pthread_mutex_unlock(&lock);
+	private_fd_close(&socket->copy);
+	list_for_each_safe(node, following, &socket->answers)
 		free(container_of(node, struct waiting, node));
-	free(answers);
+	free(socket);
 }
 
 static const struct file_ops route_ops = {
@@ -213,29 +288,44 @@ static const struct file_ops route_ops = {
 	.in_child = &route_ops,
 };
 
-static void unlock_in_child(void)
+static void hold_for_fork(void)
 {
-	pthread_mutex_init(&lock, NULL);
+	pthread_mutex_lock(&lock);
 }
 
-__attribute__((constructor)) static void start_up(void)
+static void release_after_fork(void)
 {
-	pthread_atfork(NULL, NULL, unlock_in_child);
+	pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor(FORK_ORDER_EVENTS))) static void start_up(void)
+{
+	pthread_atfork(hold_for_fork, release_after_fork, release_after_fork);
+	events_watch_links(notify_all);
 }
 
 int netdev_watch_route_socket(int fd)
 {
-	struct list *answers;
+	struct route_socket *socket;
 	int error;
 
 	if (!devices_are_wanted())
 		return 0;
-	answers = malloc(sizeof(*answers));
-	if (!answers)
+	socket = malloc(sizeof(*socket));
+	if (!socket)
 		return ENOMEM;
-	list_init(answers);
-	error = descriptor_install(fd, &route_ops, answers);
-	if (error)
-		free(answers);
-	return error;
+	list_init(&socket->node);
+	list_init(&socket->answers);
+	socket->copy.fd = -1;
+	error = descriptor_install(fd, &route_ops, socket);
+	if (error) {
+		free(socket);
+		return error;
+	}
+	if (private_fd_adopt(&socket->copy, sys_fcntl(fd, F_DUPFD_CLOEXEC, 0)))
+		nic_log("out of descriptors: a route netlink socket will hear of no link change");
+	pthread_mutex_lock(&lock);
+	list_append(&sockets, &socket->node);
+	pthread_mutex_unlock(&lock);
+	return 0;
 }

@@ -162,6 +162,23 @@ static void a_qp_bound_in_another_state_counts_from_rts(void **state)
 	pair_close(&a, &b);
 }
 
+static void a_qp_bound_in_another_state_counts_after_a_reset(void **state)
+{
+	struct ibv_qp_attr init = { .qp_state = IBV_QPS_INIT, .port_num = PORT };
+	int mask = IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS;
+	struct endpoint a, b;
+	uint32_t counter;
+
+	pair_open(&a, &b, IBV_QPT_RC);
+	qp_move(b.qp, IBV_QPS_ERR);
+	counter = new_counter_for(&b);
+	qp_move(b.qp, IBV_QPS_RESET);
+	assert_int_equal(ibv_modify_qp(b.qp, &init, mask), 0);
+	flush_one_receive(&b);
+	assert_int_equal(counter_value(counter, FLUSHES), 1);
+	pair_close(&a, &b);
+}
+
 static void *open_rc_pair(void *pair)
 {
 	pair_open(pair, (struct endpoint *)pair + 1, IBV_QPT_RC);
@@ -239,6 +256,7 @@ int main(void)
 		cmocka_unit_test(a_counter_holds_what_happened_while_its_qps_were_bound),
 		cmocka_unit_test(bad_bindings_get_the_errno_of_linux),
 		cmocka_unit_test(a_qp_bound_in_another_state_counts_from_rts),
+		cmocka_unit_test(a_qp_bound_in_another_state_counts_after_a_reset),
 		cmocka_unit_test(the_automatic_mode_groups_by_type_and_thread),
 		cmocka_unit_test(a_killed_process_leaves_its_counts_behind),
 	};

@@ -40,13 +40,20 @@ static void bind_automatically(struct qp_record *qp)
 	counter_set_start(qp);
 }
 
+/* An adapter takes a QP's new set in RTS, and on the way out of RESET. */
+static void start_if_possible(struct qp_record *qp)
+{
+	if (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_RTS)
+		counter_set_start(qp);
+}
+
 void qp_counter_modified(struct qp_record *qp, bool named_port)
 {
 	fabric_lock();
 	if (qp->state == IBV_QPS_INIT && named_port)
 		bind_automatically(qp);
-	else if (qp->state == IBV_QPS_RTS)
-		counter_set_start(qp);
+	else
+		start_if_possible(qp);
 	fabric_unlock();
 }
 
@@ -74,13 +81,6 @@ static int find_qp_to_bind(const struct fabric_device *device, uint32_t number,
 		return nic_refuse(EINVAL, "%s binds its QPs automatically", device->name);
 	*qp = resource_find(RESOURCE_QP, device->index, number);
 	return *qp ? 0 : ENOENT;
-}
-
-/* In its other states, an adapter takes a QP's new set only on the way to RTS. */
-static void start_if_possible(struct qp_record *qp)
-{
-	if (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_RTS)
-		counter_set_start(qp);
 }
 
 int qp_counter_bind(struct fabric_device *device, uint32_t qp_number, uint32_t set_id)

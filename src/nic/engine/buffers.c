@@ -14,6 +14,15 @@ static const struct segment *locate(const struct buffer_list *buffers, uint32_t 
 	return segment;
 }
 
+static inline bool fault_rest(const struct accessor *who, const struct buffer_list *buffers,
+			      const struct segment *segment, unsigned int rights, uint32_t offset,
+			      uint32_t size)
+{
+	unsigned int count = buffers->segments + buffers->count - segment;
+
+	return likely(count == 1) || memory_fault_list(who, segment, count, rights, offset, size);
+}
+
 bool buffers_gather(const struct accessor *who, const struct buffer_list *buffers, uint32_t offset,
 		    void *to, uint32_t size)
 {
@@ -24,7 +33,8 @@ bool buffers_gather(const struct accessor *who, const struct buffer_list *buffer
 
 		if (segment->is_inline)
 			memcpy((char *)to + done, u64_to_pointer(segment->address + at), piece);
-		else if (!memory_read(who, segment, 0, at, (char *)to + done, piece))
+		else if (!fault_rest(who, buffers, segment, 0, at, piece) ||
+			 !memory_read(who, segment, 0, at, (char *)to + done, piece))
 			return false;
 		done += piece;
 	}
@@ -39,7 +49,8 @@ bool buffers_scatter(const struct accessor *who, const struct buffer_list *buffe
 		const struct segment *segment = locate(buffers, &at);
 		uint32_t piece = MIN(size - done, segment->length - at);
 
-		if (!memory_write(who, segment, IBV_ACCESS_LOCAL_WRITE, at,
+		if (!fault_rest(who, buffers, segment, IBV_ACCESS_LOCAL_WRITE, at, piece) ||
+		    !memory_write(who, segment, IBV_ACCESS_LOCAL_WRITE, at,
 				  (const char *)from + done, piece))
 			return false;
 		done += piece;

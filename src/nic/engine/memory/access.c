@@ -95,6 +95,41 @@ bool memory_write(const struct accessor *who, const struct segment *segment, uns
 	return to && end_access(guard_write(to, from, size));
 }
 
+static bool fault_whole(const struct accessor *who, const struct segment *segment,
+			unsigned int rights)
+{
+	uint64_t address = 0;
+	struct region *region = segment->length ? resolve(who, segment, rights, &address) : NULL;
+	struct range addresses = { address, address + segment->length };
+
+	return !region || region->paging == MR_PINNED ||
+	       paging_fault(region, region_pages(region, addresses), rights != 0);
+}
+
+bool memory_fault_list(const struct accessor *who, const struct segment *segments,
+		       unsigned int count, unsigned int rights, uint32_t offset, uint32_t size)
+{
+	uint64_t address = 0;
+	struct region *region = resolve(who, segments, rights, &address);
+	struct range pages;
+	bool resolved;
+
+	if (likely(!region || region->paging == MR_PINNED))
+		return true;
+	pages = region_pages(region, (struct range){ address + offset, address + offset + size });
+	tracker_enter();
+	pages.start = page_map_first_missing(&region->pages, pages, rights != 0);
+	tracker_leave();
+	if (range_is_empty(pages))
+		return true;
+
+	pages.end = region_pages(region, (struct range){ address, address + segments->length }).end;
+	resolved = paging_fault(region, pages, rights != 0);
+	for (unsigned int i = 1; i < count && resolved; i++)
+		resolved = segments[i].is_inline || fault_whole(who, &segments[i], rights);
+	return resolved;
+}
+
 /* Copies for the leading segments that lie in one region with all its pages. Says how many. */
 static ALWAYS_INLINE unsigned int copy_series(const struct accessor *who,
 					      const struct segment *segments,

@@ -29,6 +29,13 @@ bool memory_write(const struct accessor *who, const struct segment *segment, uns
 		  uint32_t offset, const void *from, uint32_t size);
 
 /*
+ * Call before a local copy of some bytes in the first of several segments. If that would fault,
+ * the fault takes in all the others too. False if it fails; keys are left for the copies to check.
+ */
+bool memory_fault_list(const struct accessor *who, const struct segment *segments,
+		       unsigned int count, unsigned int rights, uint32_t offset, uint32_t size);
+
+/*
  * Local reads or writes at the start of each segment, to or from the engine's bytes of the same
  * index. The checks are the same, but neighbours under one key share them, and the bytes of a write
  * are stored in any order. Both return how many segments came before the first failure.

@@ -1,2 +1,3 @@
 add_cmocka_tests(memory LINK fabric_support)
 target_link_options(memory_threads PRIVATE LINKER:--wrap=malloc,--wrap=free)
+target_link_options(memory_userfault PRIVATE LINKER:--wrap=syscall)

@@ -1,5 +1,6 @@
 /* The page map and the interval tree, against plain arrays. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "nic/engine/memory/page_map.h"
 #include "nic/util/interval_tree.h"
@@ -39,11 +40,13 @@ static void check_page_map_from(uint64_t base, uint64_t page_count)
 			page++;
 		assert_int_equal(page_map_first_missing(&map, pages, right == WRITABLE),
 				 base + page);
+		assert_int_equal(page_map_any_read_only(&map, pages),
+				 memchr(&model[at.start], READABLE, range_size(at)) != NULL);
 		if (random_below(&seed, 2)) {
 			assert_int_equal(page_map_reserve(&map, pages), 0);
 			page_map_grant(&map, pages, right == WRITABLE);
 			for (page = at.start; page < at.end; page++)
-				model[page] = MAX(model[page], right);
+				model[page] = right;
 			continue;
 		}
 		for (page = at.start; page < at.end; page++) {

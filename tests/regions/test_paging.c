@@ -55,6 +55,47 @@ static void every_kind_of_access_faults(void **state)
 	expect_counts(2 + 4 + 1, 0, 0);
 }
 
+static struct ibv_sge pages_of(const struct ibv_mr *mr, size_t first, size_t count)
+{
+	return (struct ibv_sge){ (uintptr_t)mr->addr + first * PAGE, count * PAGE, mr->lkey };
+}
+
+static enum ibv_wc_status send_list(struct ibv_sge *from, int from_count, struct ibv_sge *to,
+				    int to_count)
+{
+	struct ibv_recv_wr *refused, receive = { .sg_list = to, .num_sge = to_count };
+	struct ibv_send_wr send = { .opcode = IBV_WR_SEND, .sg_list = from, .num_sge = from_count };
+	enum ibv_wc_status status;
+
+	assert_int_equal(ibv_post_recv(rig.responder, &receive, &refused), 0);
+	status = run_request(rig.requester, &send);
+	if (status == IBV_WC_SUCCESS)
+		expect_completion(rig.responder->recv_cq, IBV_WC_SUCCESS);
+	return status;
+}
+
+static void a_fault_takes_in_the_rest_of_a_scatter_list(void **state)
+{
+	char *memory = memset(map_at(NULL, SIZE), 1, 4 * PAGE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+	struct ibv_sge all = pages_of(rig.local_mr, 0, PAGES), one = pages_of(rig.local_mr, 0, 1);
+	struct ibv_sge gathered[] = { pages_of(mr, 0, 1), pages_of(mr, 10, 2), one,
+				      pages_of(mr, 0, 4) };
+	struct ibv_sge scattered[] = { pages_of(mr, 20, 2), pages_of(mr, 30, 8) };
+
+	assert_int_equal(send_list(gathered, 4, &all, 1), IBV_WC_SUCCESS);
+	assert_int_equal(send_list(gathered, 4, &all, 1), IBV_WC_SUCCESS);
+	expect_counts(2 + 4, 0, 0);
+
+	/* Also the entries that the message does not reach, so these must be there. */
+	assert_int_equal(send_list(&one, 1, scattered, 2), IBV_WC_SUCCESS);
+	expect_counts(6 + 2 + 8, 0, 0);
+	munmap(memory + 30 * PAGE, PAGE);
+	assert_int_equal(send_list(&one, 1, scattered, 2), IBV_WC_SUCCESS);
+	madvise(memory + 20 * PAGE, PAGE, MADV_DONTNEED);
+	assert_int_equal(send_list(&one, 1, scattered, 2), IBV_WC_REM_OP_ERR);
+}
+
 static void registration_maps_resident_pages_around_holes(void **state)
 {
 	char *memory = map_at(NULL, SIZE);
@@ -70,6 +111,77 @@ static void registration_maps_resident_pages_around_holes(void **state)
 	expect_counts(0, 0, 0);
 	munmap(memory, SIZE);
 	expect_counts(0, 61, 0);
+}
+
+static void read_each_page(const volatile char *memory, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += PAGE)
+		(void)memory[offset];
+}
+
+static void pages_that_were_only_read_are_replaced_by_a_write(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *mr;
+
+	read_each_page(memory, 8 * PAGE);
+	memset(memory + 2 * PAGE, 1, PAGE);
+	mr = must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(read_from(mr, memory, 8 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(write_to(mr, memory + 2 * PAGE, PAGE), IBV_WC_SUCCESS);
+	expect_counts(0, 0, 0);
+	assert_int_equal(write_to(mr, memory, 10 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(10, 7, 0);
+}
+
+static void a_write_through_one_region_replaces_the_pages_of_another(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	struct ibv_mr *writable = must_register(memory, SIZE, ON_DEMAND);
+	struct ibv_mr *readable =
+		must_register(memory, SIZE, IBV_ACCESS_ON_DEMAND | IBV_ACCESS_REMOTE_READ);
+
+	assert_int_equal(read_from(readable, memory, 4 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(advise(FOR_WRITING, FLUSH, writable->lkey, memory, 3 * PAGE), 0);
+	expect_counts(4, 3, 0);
+	assert_int_equal(read_from(readable, memory, 3 * PAGE), IBV_WC_SUCCESS);
+	assert_int_equal(write_to(writable, memory, SIZE), IBV_WC_SUCCESS);
+	expect_counts(4 + 3, 3 + 1, 0);
+}
+
+static int cached_file(void)
+{
+	int fd = memfd_create("region", MFD_CLOEXEC);
+
+	assert_int_equal(write(fd, rig.local, SIZE), SIZE);
+	return fd;
+}
+
+static void a_cached_file_faults_until_the_program_has_touched_it(void **state)
+{
+	int fd = cached_file();
+	char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	struct ibv_mr *mr;
+
+	memset(memory, 1, 6 * PAGE);
+	mr = must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
+	expect_counts(PAGES - 6, 0, 0);
+	close(fd);
+}
+
+static void a_private_file_mapping_is_copied_by_a_write(void **state)
+{
+	int fd = cached_file();
+	char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
+	struct ibv_mr *mr;
+
+	read_each_page(memory, SIZE);
+	mr = must_register(memory, SIZE, ON_DEMAND);
+	assert_int_equal(read_from(mr, memory, SIZE), IBV_WC_SUCCESS);
+	assert_int_equal(write_to(mr, memory, 5 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(5, 5, 0);
+	close(fd);
 }
 
 static void every_way_of_losing_pages_is_counted(void **state)
@@ -163,12 +275,43 @@ static void advice_maps_pages_and_counts_every_time(void **state)
 	assert_int_equal(read_from(mr, memory + 20 * PAGE, 2 * PAGE), IBV_WC_SUCCESS);
 	expect_counts(0, 0, 23);
 	assert_int_equal(write_to(mr, memory + 20 * PAGE, 2 * PAGE), IBV_WC_SUCCESS);
-	expect_counts(2, 0, 23);
+	expect_counts(2, 2, 23);
 
 	memory[30 * PAGE] = 1;
 	assert_int_equal(advise(IF_RESIDENT, FLUSH, mr->lkey, memory + 30 * PAGE, 4 * PAGE), 0);
 	assert_int_equal(write_to(mr, memory + 30 * PAGE, 4 * PAGE), IBV_WC_SUCCESS);
-	expect_counts(2 + 3, 0, 27);
+	expect_counts(2 + 3, 2, 27);
+}
+
+static void advice_for_reading_takes_the_right_to_write(void **state)
+{
+	char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
+	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+
+	assert_int_equal(advise(FOR_READING, FLUSH, mr->lkey, memory, 8 * PAGE), 0);
+	assert_int_equal(advise(IF_RESIDENT, FLUSH, mr->lkey, memory, 3 * PAGE), 0);
+	assert_int_equal(write_to(mr, memory, 8 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(5, 0, 11);
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+static void a_fork_takes_the_pages_that_the_child_would_copy(void **state)
+{
+	char *memory = map_at(NULL, SIZE);
+	int shared = MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED;
+	struct ibv_mr *mr;
+
+	assert_ptr_equal(mmap(memory, 8 * PAGE, PROT_READ | PROT_WRITE, shared, -1, 0), memory);
+	madvise(memory + 8 * PAGE, 4 * PAGE, MADV_DONTFORK);
+	madvise(memory + 12 * PAGE, 2 * PAGE, MADV_WIPEONFORK);
+	mr = must_register(memset(memory, 1, 20 * PAGE), SIZE, ON_DEMAND);
+	expect_child_success(start_child(do_nothing, NULL));
+	expect_counts(0, 6, 0);
+	assert_int_equal(write_to(mr, memory, 20 * PAGE), IBV_WC_SUCCESS);
+	expect_counts(6, 6, 0);
 }
 
 static void bad_advice_is_refused_and_counts_nothing(void **state)
@@ -272,6 +415,20 @@ static void detaching_a_segment_loses_its_pages(void **state)
 	assert_int_equal(write_to(pinned, memory, PAGE), IBV_WC_REM_ACCESS_ERR);
 }
 
+static void attaching_a_segment_over_pages_loses_them(void **state)
+{
+	int id = shmget(IPC_PRIVATE, 3 * PAGE - 1, 0600);
+	char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
+	struct ibv_mr *pinned = must_register(memory, SIZE, ALL_RIGHTS);
+
+	must_register(memory, SIZE, ON_DEMAND);
+	assert_ptr_equal(shmat(id, memory + PAGE, SHM_REMAP), memory + PAGE);
+	assert_int_equal(shmctl(id, IPC_RMID, NULL), 0);
+	assert_int_equal(write_to(pinned, memory + 3 * PAGE, 1), IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(write_to(pinned, memory + 4 * PAGE, 1), IBV_WC_SUCCESS);
+	expect_counts(0, 3, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -279,14 +436,22 @@ int main(void)
 		rig_test(pages_fault_once_until_they_are_discarded),
 		rig_test(huge_pages_fault_in_base_pages_and_are_lost_whole),
 		rig_test(every_kind_of_access_faults),
+		rig_test(a_fault_takes_in_the_rest_of_a_scatter_list),
 		rig_test(registration_maps_resident_pages_around_holes),
+		rig_test(pages_that_were_only_read_are_replaced_by_a_write),
+		rig_test(a_write_through_one_region_replaces_the_pages_of_another),
+		rig_test(a_cached_file_faults_until_the_program_has_touched_it),
+		rig_test(a_private_file_mapping_is_copied_by_a_write),
 		rig_test(every_way_of_losing_pages_is_counted),
 		rig_test(a_mapping_stays_whole_under_a_region),
 		rig_test(new_memory_under_a_region_is_used_and_followed),
 		rig_test(file_mappings_are_followed),
 		rig_test(detaching_a_segment_loses_its_pages),
+		rig_test(attaching_a_segment_over_pages_loses_them),
 		rig_test(free_is_seen_through_userfaultfd),
 		rig_test(advice_maps_pages_and_counts_every_time),
+		rig_test(advice_for_reading_takes_the_right_to_write),
+		rig_test(a_fork_takes_the_pages_that_the_child_would_copy),
 		rig_test(bad_advice_is_refused_and_counts_nothing),
 		rig_test(an_implicit_region_reaches_everything_and_shows_no_invalidations),
 	};

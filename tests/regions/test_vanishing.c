@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 
 #include "regions/rig.h"
@@ -21,6 +22,13 @@ static void release(void *address, size_t size)
 		syscall(SYS_munmap, address, size);
 	else
 		munmap(address, size);
+}
+
+/* Maps past the wrappers, as libc does inside malloc(). */
+static char *acquire(void *address, size_t size)
+{
+	return (char *)syscall(SYS_mmap, address, size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L);
 }
 
 static void expect_out_of_reach(const struct ibv_mr *mr, char *address)
@@ -75,13 +83,26 @@ static void a_pinned_region_leaves_the_next_mapping_alone(void **state)
 		madvise(memory, SIZE, MADV_DONTNEED);
 		assert_int_equal(write_to(mr, memory, 8), IBV_WC_SUCCESS);
 		release(memory, SIZE);
-		syscall(SYS_mmap, memory, SIZE, PROT_READ | PROT_WRITE,
-			MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1L, 0L);
+		acquire(memory, SIZE);
 		assert_int_equal(write_to(mr, memory, 8), IBV_WC_REM_ACCESS_ERR);
 		assert_int_equal(memory[0], 0);
 		assert_int_equal(ibv_dereg_mr(mr), 0);
 		munmap(memory, SIZE);
 	}
+}
+
+static void memory_is_watched_where_unwatchable_memory_was(void **state)
+{
+	int id = shmget(IPC_PRIVATE, SIZE, 0600);
+	char *memory = shmat(id, NULL, 0);
+	struct ibv_mr *mr;
+
+	assert_int_equal(shmctl(id, IPC_RMID, NULL), 0);
+	assert_int_equal(ibv_dereg_mr(must_register(memory, SIZE, ALL_RIGHTS)), 0);
+	release(memory, SIZE);
+	mr = must_register(acquire(memory, SIZE), SIZE, ALL_RIGHTS);
+	release(memory, SIZE);
+	assert_int_equal(write_to(mr, acquire(memory, SIZE), 8), IBV_WC_REM_ACCESS_ERR);
 }
 
 struct traffic {
@@ -197,8 +218,8 @@ static void unmap_and_use_own_regions(void *parents_memory)
 
 static void a_forked_child_neither_takes_nor_counts_its_parents_pages(void **state)
 {
-	char *memory = memset(map_at(NULL, SIZE), 1, SIZE);
-	struct ibv_mr *mr = must_register(memory, SIZE, ON_DEMAND);
+	char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr = must_register(memset(memory, 1, SIZE), SIZE, ON_DEMAND);
 
 	expect_child_success(start_child(unmap_and_use_own_regions, memory));
 	assert_int_equal(write_to(mr, memory, SIZE), IBV_WC_SUCCESS);
@@ -276,6 +297,7 @@ int main(void)
 		rig_test(protected_and_unmapped_memory_gives_error_completions),
 		rig_test(a_truncated_file_gives_error_completions),
 		rig_test(a_pinned_region_leaves_the_next_mapping_alone),
+		rig_test(memory_is_watched_where_unwatchable_memory_was),
 		rig_test(memory_can_go_during_traffic),
 		rig_test(late_news_of_old_memory_spares_a_new_region),
 		rig_test(a_forked_child_neither_takes_nor_counts_its_parents_pages),

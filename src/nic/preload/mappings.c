@@ -71,6 +71,24 @@ WRAPPER int munmap(void *address, size_t size)
 	return result;
 }
 
+/* Not even userfaultfd hears of what SHM_REMAP replaces. */
+WRAPPER void *shmat(int id, const void *address, int flags)
+{
+	struct shmid_ds segment;
+	struct range range = { 0, 0 };
+	void *result;
+
+	if ((flags & SHM_REMAP) && !shmctl(id, IPC_STAT, &segment))
+		range = range_of_pages(align_down((uintptr_t)address, SHMLBA), segment.shm_segsz);
+	if (!begin(range, PAGES_UNMAPPED))
+		return NEXT(shmat)(id, address, flags);
+	result = NEXT(shmat)(id, address, flags);
+	if (result != MAP_FAILED)
+		report(range, PAGES_UNMAPPED);
+	mapping_observer->end();
+	return result;
+}
+
 WRAPPER int shmdt(const void *address)
 {
 	int result = NEXT(shmdt)(address);

@@ -1,15 +1,12 @@
 #include "nic/engine/memory/host.h"
 
-#include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "nic/util/guard.h"
 #include "nic/util/sys.h"
-
-/* The kernel itself looks at this many pages at a time. */
-#define RESIDENCY_BATCH 4096
 
 static int touch_each_page(struct range range, bool write)
 {
@@ -33,126 +30,101 @@ int host_populate(struct range range, bool write)
 	return sys_madvise(NULL, 0, advice) ? touch_each_page(range, write) : EFAULT;
 }
 
-/* Each line of the file starts with "START-END ", in hexadecimal. */
-struct maps_parser {
-	uint64_t bounds[2];
-	unsigned int field;
+struct maps_reader {
+	int fd, error;
+	size_t next, size;
+	char text[2048];
+	char line[192]; /* only paths are longer, and they are cut */
 };
 
-/* Says whether the character ended a line, and gives that line's range if so. */
-static bool parse_character(struct maps_parser *parser, char character, struct range *mapping)
+static bool read_line(struct maps_reader *reader)
 {
-	if (character == '\n') {
-		*mapping = (struct range){ parser->bounds[0], parser->bounds[1] };
-		*parser = (struct maps_parser){ 0 };
-		return true;
+	for (size_t length = 0;;) {
+		if (reader->next == reader->size) {
+			ssize_t size = sys_read(reader->fd, reader->text, sizeof(reader->text));
+
+			if (size <= 0) {
+				reader->error = size ? errno : 0;
+				return false;
+			}
+			reader->next = 0;
+			reader->size = size;
+		}
+		reader->line[length] = reader->text[reader->next++];
+		if (reader->line[length] == '\n') {
+			reader->line[length] = '\0';
+			return true;
+		}
+		length += length < sizeof(reader->line) - 1;
 	}
-	if (parser->field >= ARRAY_SIZE(parser->bounds))
-		return false;
-	if (character == '-' || character == ' ') {
-		parser->field++;
-		return false;
+}
+
+/* A mapping's line starts with "START-END rwxs". Those of its details start with a capital. */
+static bool read_mapping(struct maps_reader *reader, struct mapping *mapping)
+{
+	char *rest;
+
+	do {
+		if (!read_line(reader))
+			return false;
+	} while (*reader->line >= 'A' && *reader->line <= 'Z');
+	mapping->range.start = strtoull(reader->line, &rest, 16);
+	mapping->range.end = strtoull(rest + 1, &rest, 16);
+	mapping->writable = rest[2] == 'w';
+	mapping->shared = rest[4] == 's';
+	return true;
+}
+
+/* The value in the line that has just been read, if that gives this detail. */
+static const char *detail(const struct maps_reader *reader, const char *name)
+{
+	return strncmp(reader->line, name, strlen(name)) ? NULL : reader->line + strlen(name);
+}
+
+/* A fork skips what it can fault in again, and what has MADV_DONTFORK or MADV_WIPEONFORK. */
+static bool is_forked(struct maps_reader *reader, const struct mapping *mapping)
+{
+	bool has_own_pages = false;
+
+	while (!mapping->shared && read_line(reader)) {
+		const char *size = detail(reader, "Anonymous:"),
+			   *flags = detail(reader, "VmFlags:");
+
+		if (size)
+			has_own_pages = strtoull(size, NULL, 10);
+		if (flags)
+			return (has_own_pages || strstr(flags, " ht")) && !strstr(flags, " dc") &&
+			       !strstr(flags, " wf");
 	}
-	parser->bounds[parser->field] <<= 4;
-	parser->bounds[parser->field] |=
-		isdigit(character) ? character - '0' : character - 'a' + 10;
 	return false;
 }
 
-static int read_mappings(int fd, struct range range, range_visitor *visit, void *argument)
-{
-	struct maps_parser parser = { 0 };
-	struct range mapping;
-	char text[2048];
-	ssize_t size;
-
-	while ((size = sys_read(fd, text, sizeof(text))) > 0) {
-		for (ssize_t i = 0; i < size; i++) {
-			int result;
-
-			if (!parse_character(&parser, text[i], &mapping) ||
-			    mapping.end <= range.start)
-				continue;
-			if (mapping.start >= range.end)
-				return 0;
-			result = visit(mapping, argument);
-			if (result)
-				return result;
-		}
-	}
-	return size ? errno : 0;
-}
-
-int host_visit_mappings(struct range range, range_visitor *visit, void *argument)
+static int visit_mappings(struct range range, bool only_forked, mapping_visitor *visit,
+			  void *argument)
 {
 	/* /proc/self shows nothing once the main thread has exited. */
-	int fd = sys_open("/proc/thread-self/maps", O_RDONLY, 0), result;
+	const char *path = only_forked ? "/proc/thread-self/smaps" : "/proc/thread-self/maps";
+	struct maps_reader reader = { .fd = sys_open(path, O_RDONLY, 0) };
+	struct mapping mapping;
+	int result = 0;
 
-	if (fd < 0)
+	if (reader.fd < 0)
 		return errno;
-	result = read_mappings(fd, range, visit, argument);
-	sys_close(fd);
-	return result;
-}
-
-struct residency_walk {
-	struct range left; /* what has not been looked at yet */
-	range_visitor *visit;
-	void *argument;
-};
-
-static int visit_runs(const struct residency_walk *walk, const unsigned char *resident,
-		      size_t count)
-{
-	uint64_t page_size = getpagesize(), base = walk->left.start;
-	int result = 0;
-
-	/* Sparse regions are mostly batches of nothing. */
-	if (!resident[0] && !memcmp(resident, resident + 1, count - 1))
-		return 0;
-	for (size_t first = 0, end; first < count && !result; first = end + 1) {
-		for (end = first; end < count && (resident[end] & 1);)
-			end++;
-		if (end > first)
-			result = walk->visit(
-				(struct range){ base + first * page_size, base + end * page_size },
-				walk->argument);
+	while (!result && read_mapping(&reader, &mapping) && mapping.range.start < range.end) {
+		if (mapping.range.end > range.start &&
+		    (!only_forked || is_forked(&reader, &mapping)))
+			result = visit(&mapping, argument);
 	}
-	return result;
+	sys_close(reader.fd);
+	return result ? result : reader.error;
 }
 
-/* Moves the walk on to `end`, or as far as the batch that has the first hole. */
-static int walk_to(struct residency_walk *walk, uint64_t end)
+int host_visit_mappings(struct range range, mapping_visitor *visit, void *argument)
 {
-	unsigned char resident[RESIDENCY_BATCH];
-	uint64_t page_size = getpagesize();
-	int result = 0;
-
-	while (walk->left.start < end && !result) {
-		uint64_t size = MIN(end - walk->left.start, RESIDENCY_BATCH * page_size);
-
-		if (mincore(u64_to_pointer(walk->left.start), size, resident))
-			break;
-		result = visit_runs(walk, resident, size / page_size);
-		walk->left.start += size;
-	}
-	return result;
+	return visit_mappings(range, false, visit, argument);
 }
 
-static int walk_mapping(struct range mapping, void *argument)
+int host_visit_forked_mappings(struct range range, mapping_visitor *visit, void *argument)
 {
-	struct residency_walk *walk = argument;
-
-	walk->left.start = MAX(walk->left.start, mapping.start);
-	return walk_to(walk, MIN(mapping.end, walk->left.end));
-}
-
-int host_visit_resident(struct range range, range_visitor *visit, void *argument)
-{
-	struct residency_walk walk = { range, visit, argument };
-	int result = walk_to(&walk, range.end);
-
-	if (result || range_is_empty(walk.left))
-		return result;
-	return host_visit_mappings(walk.left, walk_mapping, &walk);
+	return visit_mappings(range, true, visit, argument);
 }

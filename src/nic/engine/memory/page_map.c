@@ -110,6 +110,8 @@ void page_map_grant(struct page_map *map, struct range pages, bool writable)
 		words->readable |= word_mask(page, pages.end);
 		if (writable)
 			words->writable |= word_mask(page, pages.end);
+		else
+			words->writable &= ~word_mask(page, pages.end);
 	}
 }
 
@@ -142,4 +144,15 @@ uint64_t page_map_first_missing(const struct page_map *map, struct range pages, 
 			return align_down(page, WORD_BITS) + __builtin_ctzll(missing);
 	}
 	return pages.end;
+}
+
+bool page_map_any_read_only(const struct page_map *map, struct range pages)
+{
+	for (uint64_t page = pages.start, next; page < pages.end; page = next) {
+		const struct word_pair *words = find_words(map, page, &next);
+
+		if (words && (words->readable & ~words->writable & word_mask(page, pages.end)))
+			return true;
+	}
+	return false;
 }

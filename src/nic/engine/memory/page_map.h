@@ -19,7 +19,7 @@ void page_map_free(struct page_map *map);
 /* The only call that allocates. */
 int page_map_reserve(struct page_map *map, struct range pages);
 
-/* The pages must be reserved. Rights that they have already are kept. */
+/* The pages must be reserved. The rights replace those that they had. */
 void page_map_grant(struct page_map *map, struct range pages, bool writable);
 
 /* Returns how many of the pages were mapped. */
@@ -27,3 +27,5 @@ uint64_t page_map_revoke(struct page_map *map, struct range pages);
 
 /* The first page that lacks the right, or the end of the range. */
 uint64_t page_map_first_missing(const struct page_map *map, struct range pages, bool write);
+
+bool page_map_any_read_only(const struct page_map *map, struct range pages);

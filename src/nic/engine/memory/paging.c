@@ -4,6 +4,7 @@
 
 #include "nic/engine/engine.h"
 #include "nic/engine/memory/host.h"
+#include "nic/engine/memory/residency.h"
 #include "nic/engine/memory/tracker.h"
 #include "nic/fabric/layout.h"
 #include "nic/util/log.h"
@@ -29,20 +30,36 @@ static void count(struct region *region, struct range pages, bool prefetched)
 	}
 }
 
-static int map_run(struct range addresses, void *argument)
+static int map_run(struct range addresses, enum residency residency, void *argument)
 {
 	struct region *region = argument;
 	struct range pages = region_pages(region, addresses);
 	int error = page_map_reserve(&region->pages, pages);
 
 	if (!error)
-		tracker_grant(region, pages, access_writes(region->key.access));
+		tracker_grant(region, pages, residency == PAGE_WRITABLE);
 	return error;
 }
 
 int paging_map_resident(struct region *region, struct range addresses)
 {
-	return host_visit_resident(addresses, map_run, region);
+	return residency_visit(addresses, map_run, region);
+}
+
+static int lose_if_copied(struct range addresses, enum residency residency, void *unused)
+{
+	(void)unused;
+	if (residency == PAGE_COPY_ON_WRITE)
+		tracker_report(addresses, PAGES_DISCARDED);
+	return 0;
+}
+
+/* Where that puts a copy in the place of a page, every region that had the page loses it. */
+static int populate(struct range addresses, bool write)
+{
+	if (write && tracker_any_read_only(addresses))
+		residency_visit(addresses, lose_if_copied, NULL);
+	return host_populate(addresses, write);
 }
 
 static int map_pages(struct region *region, struct range pages, bool writable)
@@ -53,7 +70,7 @@ static int map_pages(struct region *region, struct range pages, bool writable)
 	tracker_watch(addresses);
 	tracker_gate.faulting = true;
 	tracker_enter();
-	error = host_populate(addresses, writable);
+	error = populate(addresses, writable);
 	/* Only now, so that wild addresses cost no memory. */
 	if (!error)
 		error = page_map_reserve(&region->pages, pages);
@@ -145,7 +162,7 @@ static void populate_ahead(const struct accessor *who, const struct segment *seg
 	    !find_advised_pages(region, segment, &pages))
 		addresses = addresses_of(region, pages);
 	engine_unlock();
-	host_populate(addresses, advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE);
+	populate(addresses, advice == IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE);
 }
 
 int paging_prefetch(const struct accessor *who, const struct segment *segment,

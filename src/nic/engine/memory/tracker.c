@@ -15,6 +15,8 @@
 /* Other threads may keep events coming for ever, or raise one from a handler in mid-copy. */
 #define PATIENCE (200 * MILLISECOND)
 
+#define ALL_ADDRESSES ((struct range){ 0, UINT64_MAX })
+
 struct tracker_gate tracker_gate;
 THREAD_LOCAL char tracker_visitor;
 
@@ -101,7 +103,7 @@ static void start_reader(void)
 	int error;
 
 	masked_lock(&table_lock);
-	userfault_unmapped((struct range){ 0, UINT64_MAX });
+	userfault_unmapped(ALL_ADDRESSES);
 	masked_unlock(&table_lock);
 	error = userfault_open();
 	if (error) {
@@ -149,7 +151,7 @@ static bool begin_call(struct range addresses, enum page_loss loss)
 	return true;
 }
 
-static void report_loss(struct range addresses, enum page_loss loss)
+void tracker_report(struct range addresses, enum page_loss loss)
 {
 	masked_lock(&table_lock);
 	apply(addresses, loss);
@@ -162,9 +164,9 @@ static void end_call(void)
 	masked_unlock(&call_lock);
 }
 
-static int end_hole(struct range mapping, void *hole)
+static int end_hole(const struct mapping *mapping, void *hole)
 {
-	((struct range *)hole)->end = mapping.start;
+	((struct range *)hole)->end = mapping->range.start;
 	return 1;
 }
 
@@ -179,7 +181,7 @@ static void report_hole(uint64_t start)
 	errno = saved_errno;
 	if (hole.end <= start || !begin_call(hole, PAGES_UNMAPPED))
 		return;
-	report_loss(hole, PAGES_UNMAPPED);
+	tracker_report(hole, PAGES_UNMAPPED);
 	end_call();
 }
 
@@ -215,6 +217,35 @@ void tracker_watch(struct range addresses)
 	masked_unlock(&table_lock);
 }
 
+static void span_on_demand(struct interval *extent, void *argument)
+{
+	struct range *span = argument;
+
+	if (container_of(extent, struct region, extent)->paging != MR_PINNED)
+		*span = range_around(*span, extent->range);
+}
+
+static int lose_mapping(const struct mapping *mapping, void *unused)
+{
+	(void)unused;
+	tracker_report(mapping->range, PAGES_DISCARDED);
+	return 0;
+}
+
+/* Linux takes the pages from the device as it write-protects them for the child. */
+static void lose_forked_pages(void)
+{
+	struct range span = { 0, 0 };
+	int saved_errno = errno;
+
+	masked_lock(&table_lock);
+	interval_visit(regions, ALL_ADDRESSES, span_on_demand, &span);
+	masked_unlock(&table_lock);
+	if (!range_is_empty(span))
+		host_visit_forked_mappings(span, lose_mapping, NULL);
+	errno = saved_errno;
+}
+
 static void forget_in_child(void)
 {
 	pthread_mutex_init(&reader_lock, NULL);
@@ -230,10 +261,10 @@ static void forget_in_child(void)
 
 static void start_observing(void)
 {
-	static const struct mapping_observer observer = { begin_call, report_loss, end_call,
+	static const struct mapping_observer observer = { begin_call, tracker_report, end_call,
 							  report_hole };
 
-	pthread_atfork(NULL, NULL, forget_in_child);
+	pthread_atfork(NULL, lose_forked_pages, forget_in_child);
 	mapping_observer = &observer;
 }
 
@@ -282,4 +313,31 @@ void tracker_revoke(struct region *region, struct range addresses)
 	masked_lock(&table_lock);
 	revoke_pages(region, addresses);
 	masked_unlock(&table_lock);
+}
+
+struct read_only_search {
+	struct range addresses;
+	bool found;
+};
+
+static void seek_read_only(struct interval *extent, void *argument)
+{
+	const struct region *region = container_of(extent, struct region, extent);
+	struct read_only_search *search = argument;
+	struct range pages = region_pages(region, range_common(search->addresses, extent->range));
+
+	if (!search->found && region->paging != MR_PINNED)
+		search->found = page_map_any_read_only(&region->pages, pages);
+}
+
+bool tracker_any_read_only(struct range addresses)
+{
+	struct read_only_search search = { addresses, false };
+
+	if (range_is_empty(addresses))
+		return false;
+	masked_lock(&table_lock);
+	interval_visit(regions, addresses, seek_read_only, &search);
+	masked_unlock(&table_lock);
+	return search.found;
 }

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "nic/engine/memory/region.h"
+#include "nic/util/mapping_observer.h"
 
 void tracker_add(struct region *region);
 void tracker_remove(struct region *region);
@@ -19,6 +20,12 @@ void tracker_watch(struct range addresses);
 /* These change a region's page map. Revoking counts invalidations. */
 void tracker_grant(struct region *region, struct range pages, bool writable);
 void tracker_revoke(struct region *region, struct range addresses);
+
+/* Takes the pages from every region that such a loss concerns. */
+void tracker_report(struct range addresses, enum page_loss loss);
+
+/* Whether any region has a page there that the device may read, but not write. */
+bool tracker_any_read_only(struct range addresses);
 
 struct tracker_gate {
 	atomic_uint changes;	     /* that have begun, and may not be in the page maps yet */

@@ -23,7 +23,7 @@
 static struct private_fd userfault = { -1 };
 static void *own_page;
 
-/* Mappings that are watched or cannot be. Sorted, and disjoint. */
+/* Mappings that are watched, and so cannot go unheard. Sorted, and disjoint. */
 static struct range known[MAX_MAPPINGS];
 static size_t known_count;
 
@@ -169,21 +169,37 @@ void userfault_unmapped(struct range range)
 	remember(above);
 }
 
-/* Watching only a part would split the mapping, and mremap() cannot move a split one. */
-static int watch_mapping(struct range mapping, void *unused)
+/*
+ * Watching only a part would split the mapping, and mremap() cannot move a split one. This fails
+ * for most files, and for what another userfaultfd watches.
+ */
+static int watch_mapping(const struct mapping *mapping, void *argument)
+{
+	size_t *count = argument;
+
+	*count += !register_range(mapping->range);
+	return known_count + *count < MAX_MAPPINGS ? 0 : ENOSPC;
+}
+
+static int confirm_mapping(const struct mapping *mapping, void *unused)
 {
 	(void)unused;
-	userfault_unmapped(mapping);
+	userfault_unmapped(mapping->range);
 	if (known_count == MAX_MAPPINGS)
 		return ENOSPC;
-	/* This fails for most files, and for what another userfaultfd watches. */
-	register_range(mapping);
-	remember(mapping);
+	if (!register_range(mapping->range))
+		remember(mapping->range);
 	return 0;
 }
 
 void userfault_watch(struct range range)
 {
-	if (known_count < MAX_MAPPINGS && !is_known(range) && userfault.fd >= 0)
-		host_visit_mappings(range, watch_mapping, NULL);
+	size_t count = 0;
+
+	if (known_count == MAX_MAPPINGS || is_known(range) || userfault.fd < 0)
+		return;
+	host_visit_mappings(range, watch_mapping, &count);
+	/* Until it was watched, other threads could unmap parts of a mapping without an event. */
+	if (count)
+		host_visit_mappings(range, confirm_mapping, NULL);
 }

@@ -9,12 +9,17 @@ has_flow() {
 	[[ $(rtally stat flow --json | jq '.flows | length') -gt 0 ]]
 }
 
-cpu_ticks() {
-	awk '{ print $14 + $15 }' "/proc/$1/stat"
+# Rises while a process spins. On a busy machine an idle poller yields instead of using its time.
+spinning() {
+	local ticks switches
+
+	ticks=$(awk '{ print $14 + $15 }' "/proc/$1/stat")
+	switches=$(awk '/^nonvoluntary_ctxt_switches/ { print $2 }' "/proc/$1/status")
+	echo $((ticks + switches / 20))
 }
 
-has_used_cpu() {
-	(($(cpu_ticks "$1") >= $2))
+has_spun() {
+	(($(spinning "$1") >= $2))
 }
 
 # A server makes its flow, posts its buffers and then spins. Earlier frames would be lost.
@@ -23,7 +28,7 @@ await_server() {
 
 	wait_until "the server has its flow" has_flow
 	pid=$(rtally stat flow --json | jq '.flows[0].pid')
-	wait_until "the server polls" has_used_cpu "$pid" $(($(cpu_ticks "$pid") + 5))
+	wait_until "the server polls" has_spun "$pid" $(($(spinning "$pid") + 5))
 }
 
 # exchange PROGRAM OPTION...: leaves what the two sides printed in $out and $server_out.

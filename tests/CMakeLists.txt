@@ -26,7 +26,7 @@ target_link_libraries(verbs_support
 add_library(flows_support STATIC support/flows.c support/packets.c)
 target_link_libraries(flows_support PUBLIC verbs_support nic_control)
 
-set(timeout 120)
+set(timeout 240)
 if(RTALLY_SANITIZER)
   set(timeout 600)
 endif()

@@ -1,5 +1,9 @@
 /* Completion events, and the asynchronous events of healthy queues. */
+#include <infiniband/mlx5dv.h>
+
 #include "support/traffic.h"
+
+#define ARMING_DOORBELL 1
 
 static struct endpoint a, b;
 static struct ibv_comp_channel *channel;
@@ -68,6 +72,18 @@ static void arming_late_misses_nothing(void **state)
 	expect_one_notification();
 	assert_int_equal(ibv_req_notify_cq(b.cq, 0), 0);
 	assert_false(is_readable(channel->fd, 0));
+}
+
+/* As DPDK does, without calling verbs. */
+static void arming_late_with_a_plain_store_misses_nothing(void **state)
+{
+	struct mlx5dv_cq raw = { 0 };
+
+	assert_int_equal(
+		mlx5dv_init_obj(&(struct mlx5dv_obj){ .cq = { b.cq, &raw } }, MLX5DV_OBJ_CQ), 0);
+	send_one(0);
+	__atomic_store_n(&raw.dbrec[ARMING_DOORBELL], 0, __ATOMIC_RELEASE);
+	expect_one_notification();
 }
 
 static void solicited_arming_waits_for_a_solicited_message_or_an_error(void **state)
@@ -156,6 +172,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		pair_test(each_arming_gives_one_event),
 		pair_test(arming_late_misses_nothing),
+		pair_test(arming_late_with_a_plain_store_misses_nothing),
 		pair_test(solicited_arming_waits_for_a_solicited_message_or_an_error),
 		pair_test(sqd_finishes_what_was_begun_and_holds_the_rest),
 		pair_test(the_first_request_in_rtr_establishes_communication),

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "nic/engine/timer.h"
 #include "nic/engine/work.h"
 
 /* Where an object's events go. Called with the engine's lock held, so it must not block. */
@@ -143,6 +144,8 @@ struct completion_queue {
 	uint32_t produced_when_notified;
 	bool overrun;
 	bool awaited; /* the program is known to have armed it */
+	bool arming_is_announced;
+	struct timer arming_poll; /* otherwise, while an entry has raised no event */
 };
 
 /* How many entries the program has yet to take. */
@@ -164,5 +167,6 @@ void completion_queue_push_frames(struct completion_queue *cq, const struct comp
 /* Notes that the program has just armed it, and notifies at once if entries are waiting. */
 void completion_queue_armed(struct completion_queue *cq);
 
-/* Call before the queue goes. */
+/* Call before the queue is used, and before it goes. */
+void completion_queue_init(struct completion_queue *cq, const struct completion_queue_ops *ops);
 void completion_queue_retire(struct completion_queue *cq);

@@ -257,7 +257,7 @@ void mlx5_completion_queue_init(struct mlx5_completion_queue *cq,
 		.disarm = disarm,
 	};
 
-	cq->engine.ops = &ops;
+	completion_queue_init(&cq->engine, &ops);
 	cq->doorbell = u64_to_pointer(memory->doorbell_record);
 	use_buffer(cq, memory);
 	disarm(&cq->engine);

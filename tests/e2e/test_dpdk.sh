@@ -52,7 +52,7 @@ testpmd start
 wait_until "those that were not missed are received" has_received "$((not_dropped - missed)) 0"
 
 testpmd stop 'port stop all' 'port start all' 'clear port stats all'
-testpmd_verbosity=1 testpmd "$(rule 1001 'mark id 42 / rss types ipv4-udp end queues 0 1 end')" start
+testpmd_showing_frames "$(rule 1001 'mark id 42 / rss types ipv4-udp end queues 0 1 end')" start
 expect_status 0 rtally replay two.pcap
 wait_until "the frames are shown" grep -q 'ol_flags' testpmd.out
 testpmd
@@ -83,7 +83,7 @@ testpmd_quit
 
 run_options=(--profile no-counters)
 testpmd_start -a "$port0" -- --forward-mode=rxonly --enable-rx-timestamp
-testpmd_verbosity=1 testpmd "$(rule 1001 'count / queue index 0')" "$(rule 1001 'queue index 0')" start
+testpmd_showing_frames "$(rule 1001 'count / queue index 0')" "$(rule 1001 'queue index 0')" start
 expect_match "no counters" 'cannot get counter.*Operation not supported' "$out"
 expect_match "other rules go on" 'Flow rule #0 created' "$out"
 expect_status 0 rtally replay two.pcap

@@ -36,6 +36,13 @@ testpmd() {
 	: >testpmd.out
 }
 
+# testpmd_showing_frames COMMAND...: as testpmd, and frames are printed until its next call.
+testpmd_showing_frames() {
+	# Twice, because it announces the level before it takes effect.
+	testpmd_verbosity=1 testpmd
+	testpmd_verbosity=1 testpmd "$@"
+}
+
 testpmd_quit() {
 	echo quit >&"$testpmd_in"
 	exec {testpmd_in}>&-

@@ -41,23 +41,79 @@ static void __attribute__((noreturn)) become(char **command, const struct inheri
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static bool reached_command_too(const siginfo_t *signal, pid_t child)
+static bool asks_to_stop(int number)
 {
-	if (signal->si_code == SI_KERNEL)
-		return signal->si_signo == SIGINT || signal->si_signo == SIGQUIT ||
-		       signal->si_signo == SIGWINCH; /* from the terminal */
-	return signal->si_pid == child;
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* These go to a whole process group. */
+static bool is_from_terminal(const siginfo_t *signal)
+{
+	int number = signal->si_signo;
+
+	return signal->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT ||
+						number == SIGWINCH || asks_to_stop(number));
+}
+
+/* A command that has made a group of its own, as timeout(1) does, misses what the job is sent. */
+static void forward(const siginfo_t *signal, pid_t child)
+{
+	int number = signal->si_signo;
+	bool is_for_job = is_from_terminal(signal) || number == SIGCONT;
+
+	if (number == SIGCHLD || signal->si_pid == child)
+		return;
+	if (is_for_job && getpgid(child) == child)
+		killpg(child, number);
+	else if (!is_from_terminal(signal))
+		kill(child, number);
+}
+
+/* Lets a blocked signal have its effect on rtally. */
+static void undergo(int number)
+{
+	sigset_t only;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	raise(number);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+/*
+ * The signal with which rtally must stop, for its shell to see that the command has; or 0. Whoever
+ * sends the command a bare SIGSTOP will not think of waking rtally too.
+ */
+static int stop_to_mirror(pid_t child, int requested)
+{
+	siginfo_t state = { 0 };
+	sigset_t pending;
+
+	waitid(P_PID, child, &state, WSTOPPED | WNOHANG | WNOWAIT);
+	sigpending(&pending);
+	if (!state.si_pid || sigismember(&pending, SIGCONT))
+		return 0;
+	return asks_to_stop(state.si_status) ? state.si_status : requested;
 }
 
 static int supervise(pid_t child, const sigset_t *signals)
 {
+	int requested_stop = 0, status;
 	siginfo_t signal;
-	int status;
 
 	while (waitpid(child, &status, WNOHANG) != child) {
-		if (sigwaitinfo(signals, &signal) > 0 && signal.si_signo != SIGCHLD &&
-		    !reached_command_too(&signal, child))
-			kill(child, signal.si_signo);
+		int stop = stop_to_mirror(child, requested_stop);
+
+		if (stop)
+			undergo(stop);
+		if (sigwaitinfo(signals, &signal) < 0)
+			continue;
+		if (asks_to_stop(signal.si_signo))
+			requested_stop = signal.si_signo;
+		else if (signal.si_signo == SIGCONT)
+			requested_stop = 0;
+		forward(&signal, child);
 	}
 	return status;
 }
@@ -69,11 +125,7 @@ int launch(char **command)
 	sigset_t signals;
 	pid_t child;
 
-	/* Job control must stop rtally along with the command. */
 	sigfillset(&signals);
-	sigdelset(&signals, SIGTSTP);
-	sigdelset(&signals, SIGTTIN);
-	sigdelset(&signals, SIGTTOU);
 	sigprocmask(SIG_BLOCK, &signals, &inheritance.mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance.on_child);
 
@@ -88,16 +140,12 @@ int launch(char **command)
 int pass_on_status(int wait_status)
 {
 	int number = WTERMSIG(wait_status);
-	sigset_t fatal;
 
 	if (WIFEXITED(wait_status))
 		return WEXITSTATUS(wait_status);
 	/* A core dump of rtally would replace the command's. */
 	prctl(PR_SET_DUMPABLE, 0);
 	sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
-	sigemptyset(&fatal);
-	sigaddset(&fatal, number);
-	sigprocmask(SIG_UNBLOCK, &fatal, NULL);
-	raise(number);
+	undergo(number);
 	return EXIT_SIGNAL_BASE + number;
 }

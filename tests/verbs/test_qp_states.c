@@ -148,6 +148,34 @@ static void the_advertised_limits_can_be_used(void **state)
 	assert_refused(ibv_create_qp(host.pd, &deep), EINVAL);
 }
 
+/* libmlx5 asks only that a request fit a WQE, which holds more entries than max_sge. */
+static void every_entry_that_a_qp_is_granted_can_be_used(void **state)
+{
+	struct ibv_sge bytes[64];
+	struct ibv_send_wr send = { .sg_list = bytes, .opcode = IBV_WR_SEND }, *bad;
+	struct ibv_qp_init_attr attr;
+	struct endpoint a, b;
+
+	endpoint_open(&a, 0);
+	endpoint_open(&b, 1);
+	attr = default_qp(&a, IBV_QPT_RC);
+	attr.cap.max_send_sge = sizeof(bytes) / sizeof(bytes[0]);
+	while (!(a.qp = ibv_create_qp(a.pd, &attr)))
+		assert_true(--attr.cap.max_send_sge);
+	endpoint_add_qp(&b, IBV_QPT_RC);
+	endpoints_connect(&a, &b);
+
+	for (; send.num_sge < (int)attr.cap.max_send_sge; send.num_sge++) {
+		a.buffer[send.num_sge] = send.num_sge;
+		bytes[send.num_sge] = buffer_part(&a, send.num_sge, 1);
+	}
+	post_receive(&b, 0, send.num_sge);
+	assert_int_equal(ibv_post_send(a.qp, &send, &bad), 0);
+	expect_completion(b.cq, IBV_WC_SUCCESS);
+	assert_memory_equal(b.buffer, a.buffer, send.num_sge);
+	pair_close(&a, &b);
+}
+
 static void what_a_qp_uses_cannot_be_destroyed(void **state)
 {
 	const union ibv_gid group = { .raw = { 0xff, 0x0e, [15] = 1 } };
@@ -212,6 +240,7 @@ int main(void)
 		cmocka_unit_test(refuses_values_that_the_device_lacks),
 		cmocka_unit_test(addresses_resolve_as_on_an_isolated_link),
 		cmocka_unit_test(the_advertised_limits_can_be_used),
+		cmocka_unit_test(every_entry_that_a_qp_is_granted_can_be_used),
 		cmocka_unit_test(what_a_qp_uses_cannot_be_destroyed),
 		cmocka_unit_test(every_rdma_type_receives_through_an_srq),
 	};

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_SEGMENTS 36
+#define MAX_SEGMENTS 64 /* libmlx5 grants a QP as many as fit a WQE, whatever max_sge says */
 #define MAX_MESSAGE_SIZE (UINT32_C(1) << 30)
 
 struct segment {

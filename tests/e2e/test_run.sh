@@ -36,6 +36,10 @@ rtally run -- sh -c 'echo started; exec sleep 100' >alive &
 	expect_status 0 cat
 } <alive
 
+mkdir below
+expect_status 0 env RTALLY_LOG=./log rtally run -- env -C below ibv_devinfo
+expect_match "a log's path starts where the run does" DevX "$(<log)"
+
 mkdir 'odd: place'
 cp -a "$build"/{rtally,lib} 'odd: place'
 for fabric in fabric 'odd: fabric'; do

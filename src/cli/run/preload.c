@@ -15,6 +15,7 @@
 #include "cli/run/launch.h"
 
 #define LIBRARY "librtally-nic.so"
+#define LOG_VARIABLE "RTALLY_LOG"
 
 /* AddressSanitizer otherwise refuses to start after a preloaded library. */
 #define ASAN_OPTION "verify_asan_link_order=0"
@@ -70,6 +71,18 @@ static int extend_list(const char *variable, const char *item)
 	return failed ? fail("out of memory") : EXIT_SUCCESS;
 }
 
+/* Or each program would write a log below the folder that it happens to be in. */
+static int anchor_log(void)
+{
+	const char *log = getenv(LOG_VARIABLE);
+	char folder[PATH_MAX], path[2 * PATH_MAX];
+
+	if (!log || log[0] == '/' || !strchr(log, '/') || !getcwd(folder, sizeof(folder)))
+		return EXIT_SUCCESS;
+	snprintf(path, sizeof(path), "%s/%s", folder, log);
+	return setenv(LOG_VARIABLE, path, 1) ? fail("out of memory") : EXIT_SUCCESS;
+}
+
 /* The NIC comes last, as the kernel would: the user's own libraries see each call first. */
 int preload_nic(void)
 {
@@ -84,5 +97,6 @@ int preload_nic(void)
 	if (extend_list("LD_PRELOAD", SANITIZER_RUNTIME))
 		return EXIT_FAILURE;
 #endif
-	return extend_list("LD_PRELOAD", path) || extend_list("ASAN_OPTIONS", ASAN_OPTION);
+	return extend_list("LD_PRELOAD", path) || extend_list("ASAN_OPTIONS", ASAN_OPTION) ||
+	       anchor_log();
 }

@@ -33,6 +33,9 @@ install(FILES completion.bash RENAME rtally
 install(DIRECTORY ../contrib ../docs ../examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
   PATTERN CMakeLists.txt EXCLUDE)
 install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../scripts/packages.txt DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts)
+install(FILES ../tests/conformance/skipped.txt
+  DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/conformance)
 
 # The manual pages are made from the command's own help, so it must be able to run here.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -52,3 +52,8 @@ expect_counting "a program built with CMake" project/count_flow
 for file in man/man1/rtally{,-count,-run}.1 bash-completion/completions/rtally doc/rtally/docs/run.md; do
 	[[ -s $prefix/share/$file ]] || fail "$file is not installed"
 done
+for page in "$prefix"/share/doc/rtally/{,docs/}*.md; do
+	while read -r link; do
+		[[ -e ${page%/*}/$link ]] || fail "$page links to $link, which is not installed"
+	done < <(grep -oP '\]\(\K[^):#]+(?=[)#])' "$page")
+done

@@ -45,6 +45,9 @@ void nic_close(void);
 /* Starts a run, to which the programs that this process starts from now on belong. */
 int nic_begin_run(uint32_t *run);
 
+/* Fails if the programs of a run may have used another fabric, because this one was removed. */
+int nic_check_fabric(void);
+
 #define NIC_MAX_TOTALS 192
 
 struct nic_totals {

@@ -64,6 +64,21 @@ for ((offset = 64; offset < 6000; offset += offset < 1024 ? 32 : 256)); do
 	((status == 0)) || expect_match "damage at $offset" "^1 .*damaged" "$status $(<error)"
 done
 
+# What the command's later programs did would be missing from the counts.
+for then in : ibv_devices; do
+	afresh
+	expect_status 1 rtally run --expect 'errors == 0' -- sh -c "rm -r fabric; $then"
+	expect_match "removed during a run" "was removed during the run" "$err"
+done
+expect_status 0 rtally run -- rm -r fabric
+
+if memory_is_measurable; then
+	afresh
+	little_room=(prlimit --as=$((512 << 20)))
+	expect_refusal "busy, and too large to map" "raise ulimit -v" rtally run "${little_room[@]}"
+	expect_status 0 "${little_room[@]}" rtally run ibv_devinfo
+fi
+
 rm -rf fabric
 expect_refusal "a limit on file size" "free some room" prlimit --fsize=4096
 mkdir small

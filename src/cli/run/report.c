@@ -50,7 +50,7 @@ int report_gather(struct report *report, uint32_t run)
 	int status = EXIT_SUCCESS;
 
 	nic_free_flows(&report->flows);
-	if (nic_list_run_flows(run, &report->flows))
+	if (nic_check_fabric() || nic_list_run_flows(run, &report->flows))
 		return fail("%s", nic_error());
 	report->profile = nic_profile();
 	nic_read_run(run, &report->totals);

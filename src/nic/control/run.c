@@ -26,6 +26,16 @@ int nic_begin_run(uint32_t *run)
 	return error ? fabric_fail(error, "out of memory") : 0;
 }
 
+int nic_check_fabric(void)
+{
+	if (fabric_is_in_place())
+		return 0;
+	return fabric_fail(ESTALE,
+			   "the fabric %s was removed during the run, so its counts are not known; "
+			   "keep it where the command does not clean up",
+			   fabric_folder());
+}
+
 const struct nic_total *nic_find_total(const struct nic_totals *totals, const char *name)
 {
 	for (size_t i = 0; i < totals->count; i++) {

@@ -34,6 +34,7 @@ struct inheritance {
 static pthread_mutex_t attach_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool attached;
 static char folder[PATH_MAX];
+static struct stat state_file;
 static const char *named_at_start;
 
 static void forget_in_child(void)
@@ -93,8 +94,7 @@ static uint32_t choose_capacity(void)
 	return align_down(capacity, SIZE_UNIT);
 }
 
-/* Rings take half the room at most. The rest is for objects, and for the file system's other users.
- */
+/* Rings take half the room at most. The rest is for objects, and for other files. */
 static uint32_t choose_link_budget(int folder_fd, uint64_t room)
 {
 	struct statfs status;
@@ -170,10 +170,20 @@ static int damaged(void)
 			   folder);
 }
 
-static int map_existing(int fd)
+/* An unused fabric will not grow, and its maker may have had more address space than we do. */
+static uint32_t size_in_use(int fd, uint32_t file_size)
+{
+	uint32_t backed = 0;
+
+	syscall(SYS_pread64, fd, &backed, sizeof(backed), offsetof(struct fabric, heap.backed));
+	return MIN(MAX(backed, HEADER_SIZE), file_size);
+}
+
+static int map_existing(int fd, bool busy)
 {
 	struct fabric_label label;
 	struct stat status;
+	uint32_t size;
 	int error;
 
 	if (fstat(fd, &status) || sys_read(fd, &label, sizeof(label)) != sizeof(label) ||
@@ -187,13 +197,15 @@ static int map_existing(int fd)
 	if ((uint64_t)status.st_size < HEADER_SIZE || status.st_size > LARGEST_CAPACITY)
 		return damaged();
 
-	error = fabric_map(fd, status.st_size);
+	size = busy ? status.st_size : size_in_use(fd, status.st_size);
+	error = fabric_map(fd, size);
 	if (!error)
 		error = fabric_reveal(HEADER_SIZE);
 	if (error)
 		return fabric_fail(error,
-				   "cannot map the %jd MiB of address space of the fabric %s: %s",
-				   (intmax_t)status.st_size >> 20, folder, strerror(error));
+				   "cannot map the %u MiB of address space of the fabric %s: %s; "
+				   "raise ulimit -v, or name another",
+				   size >> 20, folder, strerror(error));
 	return fabric_header_is_sound(status.st_size) ? 0 : damaged();
 }
 
@@ -245,7 +257,7 @@ static int attach_in(int folder_fd, const struct fabric_settings *settings)
 		return fabric_fail(errno, "cannot open %s/" STATE_FILE ": %m", folder);
 	if (fd >= 0) {
 		bool busy = flock(fd, LOCK_EX | LOCK_NB) != 0;
-		int error = map_existing(fd);
+		int error = map_existing(fd, busy);
 
 		if (!error && busy)
 			error = join_busy(fd, settings);
@@ -273,6 +285,8 @@ static int attach_once(const struct fabric_settings *settings)
 	if (error)
 		return error;
 	error = attach_in(folder_fd, settings);
+	if (!error)
+		fstatat(folder_fd, STATE_FILE, &state_file, 0);
 	if (error && fabric)
 		fabric_unmap();
 	/* Closing alone would leave the lock with a child that another thread has just forked. */
@@ -302,6 +316,16 @@ int fabric_attach_named(void)
 		return 0;
 	settings.folder = fabric_named();
 	return settings.folder ? fabric_attach(&settings) : ENODEV;
+}
+
+bool fabric_is_in_place(void)
+{
+	char path[sizeof(folder) + sizeof(STATE_FILE)];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%s/" STATE_FILE, folder);
+	return stat(path, &status) == 0 && status.st_dev == state_file.st_dev &&
+	       status.st_ino == state_file.st_ino;
 }
 
 void fabric_detach(void)

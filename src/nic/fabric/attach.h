@@ -24,6 +24,9 @@ int fabric_attach_named(void);
 int fabric_attach(const struct fabric_settings *settings);
 const char *fabric_error(void);
 
+/* False if the attached fabric has been removed, so that newcomers to its folder get another. */
+bool fabric_is_in_place(void);
+
 /* The process must not be a member. */
 void fabric_detach(void);
 

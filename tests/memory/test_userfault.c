@@ -14,7 +14,8 @@ long __wrap_syscall(long number, ...);
 static void *goes_before_registration;
 static unsigned int registrations;
 
-long __wrap_syscall(long number, ...)
+/* Like libc's, it reads six arguments however few there are. */
+__attribute__((no_sanitize_address)) long __wrap_syscall(long number, ...)
 {
 	va_list list;
 	long arguments[6];

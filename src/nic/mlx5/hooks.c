@@ -48,8 +48,12 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 {
 	int error;
 
-	show_order_to_tsan();
+	/* The same for inline data, which an engine that polls doorbells may read at once. */
+	if (unlikely(__tsan_init))
+		engine_lock();
 	error = stock.post_send(qp, wr, bad_wr);
+	if (unlikely(__tsan_init))
+		engine_unlock();
 	engine_qp_posted_send(qp->qp_num);
 	return error;
 }

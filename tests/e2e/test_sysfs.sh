@@ -50,6 +50,25 @@ expect_equal "ip addr" "rtally0 198.19.0.1/24" \
 	"$(jq -r '.[] | "\(.ifname) \(.addr_info[] | "\(.local)/\(.prefixlen)")"' <<<"$out")"
 on_fabric 'ip -j -4 addr'
 expect_equal "ip lists the host's first" "lo rtally0 rtally1" "$(jq -r '[.[0, -2, -1].ifname] | join(" ")' <<<"$out")"
+
+# expect_routes EXPECTED ARGUMENT...: what `ip route` says of them, leaving out the host's.
+expect_routes() {
+	on_fabric "ip -j route ${*:2}"
+	expect_equal "ip route ${*:2}" "$1" "$(jq -r 'map(select(.dst | test("^(198.19|fe80)")) |
+		select(.dev // "lo" | test("^(rtally|lo$)")) | "\(.dst) \(.dev // "-")") | join(", ")' <<<"$out")"
+}
+
+expect_routes '198.19.0.0/24 rtally0, 198.19.0.0/24 rtally1' show
+expect_routes '198.19.0.2 -, 198.19.0.0/24 -, fe80::/64 -' show table all dev rtally1
+expect_routes '198.19.0.1 rtally0, 198.19.0.2 rtally1' show table local
+expect_routes '198.19.0.2 lo' get 198.19.0.2
+expect_routes '198.19.0.0/24 rtally0' get fibmatch 198.19.0.2 oif rtally0
+expect_routes 'fe80::1 rtally1' get fe80::1 oif rtally1
+expect_status 2 rtally run -- ip route get 127.0.0.1 oif rtally0
+expect_match "no other route" "unreachable" "$err"
+on_fabric 'ip link set rtally1 down; ip route show dev rtally1'
+expect_equal "an interface that is down has no routes" "" "$out"
+
 on_fabric "ip link set rtally0 mtu 1500 down; cd $device; cat device/net/*/mtu ports/1/{state,counters/link_downed}"
 expect_equal "ip link set" $'1500\n1: DOWN\n1' "$out"
 expect_status 2 rtally run -- ip link set rtally0 address 02:00:00:00:00:01

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <limits.h>
 #include <net/if_arp.h>
 #include <string.h>
 
@@ -10,6 +11,23 @@
 
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
+
+#define LOOPBACK_IFINDEX 1
+#define LINK_LOCAL_PREFIX 64
+
+/* What Linux adds by itself for an interface's addresses. */
+enum route_kind {
+	ROUTE_LOCAL,
+	ROUTE_SUBNET,
+	ROUTE_LINK_LOCAL,
+	ROUTE_KINDS,
+};
+
+struct route {
+	const struct fabric_device *device;
+	struct rtmsg header;
+	struct in6_addr destination; /* an IPv4 one is at the start */
+};
 
 struct exchange {
 	const struct nlmsghdr *request;
@@ -30,7 +48,9 @@ static void append(struct exchange *exchange, const void *bytes, size_t size)
 
 static bool is_dump(const struct nlmsghdr *request)
 {
-	return (request->nlmsg_type == RTM_GETLINK || request->nlmsg_type == RTM_GETADDR) &&
+	uint16_t type = request->nlmsg_type;
+
+	return (type == RTM_GETLINK || type == RTM_GETADDR || type == RTM_GETROUTE) &&
 	       (request->nlmsg_flags & NLM_F_DUMP);
 }
 
@@ -92,6 +112,21 @@ static void put_address(struct exchange *exchange, const struct fabric_device *d
 	put(exchange, IFA_LABEL, device->netdev, strlen(device->netdev) + 1);
 }
 
+static size_t address_size(uint8_t family)
+{
+	return family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+}
+
+static void put_route(struct exchange *exchange, const struct route *route, unsigned int ifindex)
+{
+	begin_message(exchange, RTM_NEWROUTE, &route->header, sizeof(route->header));
+	put_u32(exchange, RTA_TABLE, route->header.rtm_table);
+	put(exchange, RTA_DST, &route->destination, address_size(route->header.rtm_family));
+	if (route->header.rtm_family == AF_INET)
+		put_u32(exchange, RTA_PREFSRC, route->device->ipv4.s_addr);
+	put_u32(exchange, RTA_OIF, ifindex);
+}
+
 static void finish(struct exchange *exchange, int error)
 {
 	const struct nlmsgerr outcome = { -error, *exchange->request };
@@ -110,14 +145,16 @@ static void read_body(const struct nlmsghdr *request, void *body, size_t size)
 	memcpy(body, NLMSG_DATA(request), MIN(size, request->nlmsg_len - NLMSG_HDRLEN));
 }
 
-/* The attribute of a link request that follows `previous`, or the first for NULL. */
+/* The attribute of a link or route request that follows `previous`, or the first for NULL. */
 static const struct rtattr *next_attribute(const struct nlmsghdr *request,
 					   const struct rtattr *previous)
 {
 	const char *start = (const char *)request;
+	size_t body = request->nlmsg_type == RTM_GETROUTE ? sizeof(struct rtmsg)
+							  : sizeof(struct ifinfomsg);
 	size_t offset =
 		previous ? (size_t)((const char *)previous - start) + RTA_ALIGN(previous->rta_len)
-			 : NLMSG_SPACE(sizeof(struct ifinfomsg));
+			 : NLMSG_SPACE(body);
 	const struct rtattr *attribute = (const void *)(start + offset);
 
 	return RTA_OK(attribute, (int)request->nlmsg_len - (int)offset) ? attribute : NULL;
@@ -131,6 +168,15 @@ static const struct rtattr *find_attribute(const struct nlmsghdr *request, uint1
 	       (attribute->rta_type & NLA_TYPE_MASK) != type)
 		;
 	return attribute;
+}
+
+/* Leaves `value` alone unless the request has that attribute, in that size. */
+static void read_attribute(const struct nlmsghdr *request, uint16_t type, void *value, size_t size)
+{
+	const struct rtattr *attribute = find_attribute(request, type);
+
+	if (attribute && RTA_PAYLOAD(attribute) == size)
+		memcpy(value, RTA_DATA(attribute), size);
 }
 
 static struct fabric_device *named_link(const struct nlmsghdr *request, unsigned int ifindex)
@@ -218,6 +264,112 @@ static void answer_about_addresses(struct exchange *exchange)
 		finish(exchange, dumps ? 0 : EOPNOTSUPP);
 }
 
+/* False if the interface, being down, has no such route. */
+static bool describe_route(const struct fabric_device *device, enum route_kind kind,
+			   struct route *route)
+{
+	static const struct rtmsg headers[] = {
+		[ROUTE_LOCAL] = { AF_INET, 32, 0, 0, RT_TABLE_LOCAL, RTPROT_KERNEL, RT_SCOPE_HOST,
+				  RTN_LOCAL, 0 },
+		[ROUTE_SUBNET] = { AF_INET, DEVICE_IPV4_PREFIX, 0, 0, RT_TABLE_MAIN, RTPROT_KERNEL,
+				   RT_SCOPE_LINK, RTN_UNICAST, 0 },
+		[ROUTE_LINK_LOCAL] = { AF_INET6, LINK_LOCAL_PREFIX, 0, 0, RT_TABLE_MAIN,
+				       RTPROT_KERNEL, RT_SCOPE_UNIVERSE, RTN_UNICAST, 0 },
+	};
+	const void *address = kind == ROUTE_LINK_LOCAL
+				      ? (const void *)&device->gids[GID_LINK_LOCAL_V2]
+				      : &device->ipv4;
+
+	*route = (struct route){ .device = device, .header = headers[kind] };
+	memcpy(&route->destination, address, route->header.rtm_dst_len / CHAR_BIT);
+	if (kind == ROUTE_LOCAL)
+		return true;
+	route->header.rtm_flags = device->link_up ? 0 : RTNH_F_LINKDOWN;
+	return netdev_flags(device) & IFF_UP;
+}
+
+/* Those that a request's family and interface leave, the most specific first. Says how many. */
+static size_t list_routes(uint8_t family, unsigned int ifindex, struct route *routes)
+{
+	size_t count = 0;
+
+	for (enum route_kind kind = 0; kind < ROUTE_KINDS; kind++) {
+		for (struct fabric_device *device = NULL; (device = netdev_next(device));) {
+			if (describe_route(device, kind, &routes[count]) &&
+			    (family == AF_UNSPEC || family == routes[count].header.rtm_family) &&
+			    (!ifindex || ifindex == device->ifindex))
+				count++;
+		}
+	}
+	return count;
+}
+
+static void dump_routes(struct exchange *exchange, const struct rtmsg *query,
+			const struct route *routes, size_t count)
+{
+	uint32_t table = query->rtm_table;
+
+	read_attribute(exchange->request, RTA_TABLE, &table, sizeof(table));
+	for (size_t i = 0; i < count && !(query->rtm_flags & RTM_F_CLONED); i++) {
+		if (table == RT_TABLE_UNSPEC || table == routes[i].header.rtm_table)
+			put_route(exchange, &routes[i], routes[i].device->ifindex);
+	}
+}
+
+/* Answers with the route itself, or with the way that a packet would take by it. */
+static bool look_up_route(struct exchange *exchange, const struct rtmsg *query,
+			  const struct route *routes, size_t count)
+{
+	size_t size = address_size(query->rtm_family);
+	struct in6_addr destination = { 0 };
+
+	read_attribute(exchange->request, RTA_DST, &destination, size);
+	for (size_t i = 0; i < count; i++) {
+		struct route route = routes[i];
+		unsigned int ifindex = route.device->ifindex;
+
+		if (memcmp(&destination, &route.destination, route.header.rtm_dst_len / CHAR_BIT) !=
+		    0)
+			continue;
+		if (!(query->rtm_flags & RTM_F_FIB_MATCH)) {
+			route.destination = destination;
+			route.header.rtm_dst_len = size * CHAR_BIT;
+			route.header.rtm_flags = RTM_F_CLONED;
+			if (route.header.rtm_type == RTN_LOCAL)
+				ifindex = LOOPBACK_IFINDEX;
+		}
+		put_route(exchange, &route, ifindex);
+		return true;
+	}
+	return false;
+}
+
+/* UCX reaches a RoCE peer only if the port's interface has a route to it. */
+static void answer_about_routes(struct exchange *exchange)
+{
+	struct route routes[ROUTE_KINDS * FABRIC_MAX_DEVICES];
+	uint32_t ifindex = 0;
+	struct rtmsg query;
+	size_t count;
+	bool named;
+
+	read_body(exchange->request, &query, sizeof(query));
+	read_attribute(exchange->request, RTA_OIF, &ifindex, sizeof(ifindex));
+	named = netdev_by_ifindex(ifindex);
+	count = list_routes(query.rtm_family, ifindex, routes);
+	if (is_dump(exchange->request)) {
+		dump_routes(exchange, &query, routes, count);
+		if (named)
+			finish(exchange, 0);
+	} else if (query.rtm_family == AF_INET || (query.rtm_family == AF_INET6 && named)) {
+		/* The host's own interfaces have link-local routes too. */
+		if (look_up_route(exchange, &query, routes, count))
+			finish(exchange, 0);
+		else if (named)
+			finish(exchange, ENETUNREACH);
+	}
+}
+
 void route_answer(const struct nlmsghdr *request, struct route_answer *answer)
 {
 	struct exchange exchange = { request, answer, NULL };
@@ -228,6 +380,8 @@ void route_answer(const struct nlmsghdr *request, struct route_answer *answer)
 		answer_about_links(&exchange);
 	else if (request->nlmsg_type >= RTM_NEWADDR && request->nlmsg_type <= RTM_GETADDR)
 		answer_about_addresses(&exchange);
+	else if (request->nlmsg_type == RTM_GETROUTE)
+		answer_about_routes(&exchange);
 }
 
 void route_notify_of_link(const struct fabric_device *device, struct route_answer *answer)

@@ -74,15 +74,37 @@ static void arming_late_misses_nothing(void **state)
 	assert_false(is_readable(channel->fd, 0));
 }
 
-/* As DPDK does, without calling verbs. */
-static void arming_late_with_a_plain_store_misses_nothing(void **state)
+/* As DPDK and UCX do, without calling verbs. */
+static void arm_with_a_plain_store(uint32_t command, uint32_t entries_taken)
 {
 	struct mlx5dv_cq raw = { 0 };
 
 	assert_int_equal(
 		mlx5dv_init_obj(&(struct mlx5dv_obj){ .cq = { b.cq, &raw } }, MLX5DV_OBJ_CQ), 0);
+	__atomic_store_n(&raw.dbrec[ARMING_DOORBELL], htobe32(command | entries_taken),
+			 __ATOMIC_RELEASE);
+}
+
+static void arming_late_with_a_plain_store_misses_nothing(void **state)
+{
 	send_one(0);
-	__atomic_store_n(&raw.dbrec[ARMING_DOORBELL], 0, __ATOMIC_RELEASE);
+	arm_with_a_plain_store(MLX5_CQ_DB_REQ_NOT, 0);
+	expect_one_notification();
+	expect_completion(b.cq, IBV_WC_SUCCESS);
+
+	arm_with_a_plain_store(MLX5_CQ_DB_REQ_NOT_SOL, 1);
+	send_one(0);
+	assert_false(is_readable(channel->fd, 0));
+	arm_with_a_plain_store(MLX5_CQ_DB_REQ_NOT, 1);
+	expect_one_notification();
+}
+
+/* UCX has a thread that polls by the clock, while the one that armed sleeps. */
+static void an_entry_that_is_taken_after_the_arming_still_raises_its_event(void **state)
+{
+	send_one(0);
+	arm_with_a_plain_store(MLX5_CQ_DB_REQ_NOT, 0);
+	expect_completion(b.cq, IBV_WC_SUCCESS);
 	expect_one_notification();
 }
 
@@ -173,6 +195,7 @@ int main(void)
 		pair_test(each_arming_gives_one_event),
 		pair_test(arming_late_misses_nothing),
 		pair_test(arming_late_with_a_plain_store_misses_nothing),
+		pair_test(an_entry_that_is_taken_after_the_arming_still_raises_its_event),
 		pair_test(solicited_arming_waits_for_a_solicited_message_or_an_error),
 		pair_test(sqd_finishes_what_was_begun_and_holds_the_rest),
 		pair_test(the_first_request_in_rtr_establishes_communication),

@@ -4,46 +4,69 @@
 #include "nic/util/clock.h"
 
 #define INDEX_MASK 0xffffffu
-#define ARMING_POLL_INTERVAL (10 * MILLISECOND)
+#define SHORTEST_ARMING_POLL (100 * MICROSECOND)
+#define LONGEST_ARMING_POLL (10 * MILLISECOND)
 
 uint32_t completion_queue_waiting(const struct completion_queue *cq)
 {
 	return (cq->produced - cq->ops->consumed(cq)) & INDEX_MASK;
 }
 
-static void notify_if_armed(struct completion_queue *cq, bool solicited)
+/* DPDK counts entries in 16 bits, which is enough for hardware too. */
+static uint32_t entries_since(const struct completion_queue *cq, uint32_t index)
 {
-	enum cq_arming arming = cq->ops->arming(cq);
+	return (cq->produced - index) & (2 * cq->capacity - 1);
+}
 
-	/* DPDK arms with a plain store, which may come just too late for this entry. */
-	if (arming == CQ_NOT_ARMED && !cq->arming_is_announced &&
-	    !timer_is_running(&cq->arming_poll))
-		timer_start(&cq->arming_poll, ARMING_POLL_INTERVAL);
+static bool notify_if_armed(struct completion_queue *cq, enum cq_arming arming, bool solicited)
+{
 	if (arming == CQ_NOT_ARMED || (arming == CQ_ARMED_SOLICITED && !solicited))
-		return;
+		return false;
 	cq->ops->disarm(cq);
 	cq->produced_when_notified = cq->produced;
+	cq->arming_poll_interval = SHORTEST_ARMING_POLL;
 	completion_queue_retire(cq);
 	cq->notify(cq->events.object);
+	return true;
 }
 
-/* As on hardware, entries that the program has not seen count as new, but only once. */
-static void notify_of_waiting(struct completion_queue *cq)
+/* As on hardware, entries that the program had not taken as it armed count as new, but once. */
+static bool notify_of_unseen(struct completion_queue *cq)
 {
-	uint32_t waiting = completion_queue_waiting(cq);
+	uint32_t seen;
+	enum cq_arming arming = cq->ops->arming(cq, &seen);
+	uint32_t unseen = entries_since(cq, seen);
 
-	if (waiting && cq->produced != cq->produced_when_notified)
-		notify_if_armed(cq, cq->produced - cq->last_solicited < waiting);
+	return unseen && cq->produced != cq->produced_when_notified &&
+	       notify_if_armed(cq, arming, cq->produced - cq->last_solicited < unseen);
 }
 
+/* DPDK and UCX arm with a plain store, which may come just too late for an entry. */
+static void notify_of_written(struct completion_queue *cq, bool solicited)
+{
+	uint32_t seen;
+
+	if (!notify_if_armed(cq, cq->ops->arming(cq, &seen), solicited) &&
+	    !cq->arming_is_announced && !timer_is_running(&cq->arming_poll))
+		timer_start(&cq->arming_poll, cq->arming_poll_interval);
+}
+
+/* Looks often at a program that has been sleeping, and ever less at one that only polls. */
 static void poll_arming(struct timer *timer)
 {
-	notify_of_waiting(container_of(timer, struct completion_queue, arming_poll));
+	struct completion_queue *cq = container_of(timer, struct completion_queue, arming_poll);
+	/* Read first: once all entries are taken, no later arming can have missed one. */
+	bool entries_wait = entries_since(cq, cq->ops->consumed(cq));
+
+	cq->arming_poll_interval = MIN(2 * cq->arming_poll_interval, LONGEST_ARMING_POLL);
+	if (!notify_of_unseen(cq) && entries_wait && !cq->arming_is_announced)
+		timer_start(timer, cq->arming_poll_interval);
 }
 
 void completion_queue_init(struct completion_queue *cq, const struct completion_queue_ops *ops)
 {
 	cq->ops = ops;
+	cq->arming_poll_interval = LONGEST_ARMING_POLL;
 	timer_init(&cq->arming_poll, poll_arming);
 }
 
@@ -52,8 +75,7 @@ unsigned int completion_queue_room(struct completion_queue *cq, unsigned int wan
 	if (unlikely(cq->overrun))
 		return 0;
 	if (unlikely(cq->room < wanted)) {
-		/* DPDK counts what it has taken in 16 bits, which is enough for hardware too. */
-		uint32_t waiting = completion_queue_waiting(cq) & (2 * cq->capacity - 1);
+		uint32_t waiting = entries_since(cq, cq->ops->consumed(cq));
 
 		cq->room = cq->capacity - (cq->ignore_overrun ? 0 : MIN(waiting, cq->capacity));
 	}
@@ -67,7 +89,7 @@ static void note_written(struct completion_queue *cq, unsigned int count, bool s
 	if (solicited)
 		cq->last_solicited = cq->produced;
 	if (cq->notify)
-		notify_if_armed(cq, solicited);
+		notify_of_written(cq, solicited);
 }
 
 bool completion_queue_push(struct completion_queue *cq, const struct completion *completion)
@@ -96,11 +118,13 @@ void completion_queue_push_frames(struct completion_queue *cq, const struct comp
 
 void completion_queue_armed(struct completion_queue *cq)
 {
+	uint32_t seen;
+
 	if (!cq->notify)
 		return;
 	cq->arming_is_announced = true;
-	notify_of_waiting(cq);
-	if (!cq->awaited && cq->ops->arming(cq) != CQ_NOT_ARMED) {
+	notify_of_unseen(cq);
+	if (!cq->awaited && cq->ops->arming(cq, &seen) != CQ_NOT_ARMED) {
 		cq->awaited = true;
 		engine_await(true);
 	}

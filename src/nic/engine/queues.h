@@ -127,7 +127,8 @@ struct completion_queue_ops {
 			     const struct frame_report *const *frames, unsigned int count);
 	/* Starts taking the next entries from the core that polls them. */
 	void (*prefetch)(const struct completion_queue *cq, unsigned int count);
-	enum cq_arming (*arming)(const struct completion_queue *cq);
+	/* Also gives what consumed() was, by the program's account, when it armed the queue. */
+	enum cq_arming (*arming)(const struct completion_queue *cq, uint32_t *seen);
 	void (*disarm)(struct completion_queue *cq);
 };
 
@@ -146,6 +147,7 @@ struct completion_queue {
 	bool awaited; /* the program is known to have armed it */
 	bool arming_is_announced;
 	struct timer arming_poll; /* otherwise, while an entry has raised no event */
+	uint64_t arming_poll_interval;
 };
 
 /* How many entries the program has yet to take. */

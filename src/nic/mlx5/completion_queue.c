@@ -80,10 +80,11 @@ static uint32_t consumed(const struct completion_queue *engine)
 	return read_doorbell(engine, CONSUMER_DOORBELL);
 }
 
-static enum cq_arming arming(const struct completion_queue *engine)
+static enum cq_arming arming(const struct completion_queue *engine, uint32_t *seen)
 {
 	uint32_t word = read_doorbell(engine, ARMING_DOORBELL);
 
+	*seen = word & INDEX_MASK;
 	if (word == NOT_ARMED)
 		return CQ_NOT_ARMED;
 	return word & MLX5_CQ_DB_REQ_NOT_SOL ? CQ_ARMED_SOLICITED : CQ_ARMED;

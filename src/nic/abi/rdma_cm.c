@@ -338,7 +338,11 @@ static int read_header(const void *buffer, size_t size, struct rdma_ucm_cmd_hdr 
 		return nic_refuse(EINVAL, "rdma_cm: command %u is unknown or cut short",
 				  header->cmd);
 	if (!commands[header->cmd].run)
-		return nic_refuse(ENOSYS, "rdma_cm: command %u is not supported", header->cmd);
+		return nic_refuse(ENOSYS, "rdma_cm: command %u is not supported%s", header->cmd,
+				  header->cmd == RDMA_USER_CM_CMD_BIND
+					  ? ": there is no AF_IB, which librdmacm always tries and "
+					    "does without"
+					  : "");
 	if (header->in < commands[header->cmd].least_in)
 		return nic_refuse(EINVAL, "rdma_cm: command %u is too short", header->cmd);
 	return header->out < commands[header->cmd].least_out ? ENOSPC : 0;

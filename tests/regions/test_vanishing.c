@@ -91,6 +91,21 @@ static void a_pinned_region_leaves_the_next_mapping_alone(void **state)
 	}
 }
 
+static void the_log_says_why_a_stale_region_fails(void **state)
+{
+	char *memory = map_at(NULL, SIZE), said[512] = "";
+	struct ibv_mr *mr = must_register(memory, SIZE, ALL_RIGHTS);
+	int log = memory_file("", 0);
+
+	release(memory, SIZE);
+	setenv("RTALLY_LOG", path_of(log), 1);
+	assert_int_equal(write_to(mr, memory, 8), IBV_WC_REM_ACCESS_ERR);
+	unsetenv("RTALLY_LOG");
+	assert_in_range(pread(log, said, sizeof(said) - 1, 0), 1, sizeof(said));
+	assert_non_null(strstr(said, "has been unmapped"));
+	close(log);
+}
+
 static void memory_is_watched_where_unwatchable_memory_was(void **state)
 {
 	int id = shmget(IPC_PRIVATE, SIZE, 0600);
@@ -297,6 +312,7 @@ int main(void)
 		rig_test(protected_and_unmapped_memory_gives_error_completions),
 		rig_test(a_truncated_file_gives_error_completions),
 		rig_test(a_pinned_region_leaves_the_next_mapping_alone),
+		rig_test(the_log_says_why_a_stale_region_fails),
 		rig_test(memory_is_watched_where_unwatchable_memory_was),
 		rig_test(memory_can_go_during_traffic),
 		rig_test(late_news_of_old_memory_spares_a_new_region),

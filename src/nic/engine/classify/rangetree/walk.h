@@ -30,8 +30,8 @@ static ALWAYS_INLINE void descend(const struct range_tree *tree, const struct ke
 	const uint32_t *root = (const uint32_t *)(base + tree->root_at);
 	const struct field_place root_field = tree->root_field;
 	unsigned int root_shift = 32 - tree->root_bits;
-	uint32_t going[KEY_BATCH];
-	size_t count = 0;
+	/* Not a list: on some processors each load waits until earlier stores know their place. */
+	uint64_t going = 0;
 
 	for (; frames; frames &= frames - 1) {
 		size_t frame = first_frame(frames);
@@ -39,23 +39,18 @@ static ALWAYS_INLINE void descend(const struct range_tree *tree, const struct ke
 
 		prefetch_branch(base, branch);
 		branches[frame] = branch;
-		going[count] = frame;
-		count += branch & BRANCH_NODE;
+		going |= (uint64_t)(branch & BRANCH_NODE) << frame;
 	}
-	while (count) {
-		size_t end = count;
-
-		count = 0;
-		for (size_t i = 0; i < end; i++) {
-			size_t frame = going[i];
+	while (going) {
+		for (frames = going, going = 0; frames; frames &= frames - 1) {
+			size_t frame = first_frame(frames);
 			const struct range_node *node = branch_node(base, branches[frame]);
 			int32_t coordinate = as_coordinate(field_at_top(node->field, batch, frame));
 			uint32_t branch = node->branches[count_passed(node, coordinate)];
 
 			prefetch_branch(base, branch);
 			branches[frame] = branch;
-			going[count] = frame;
-			count += branch & BRANCH_NODE;
+			going |= (uint64_t)(branch & BRANCH_NODE) << frame;
 		}
 	}
 }

@@ -1,6 +1,10 @@
 #!/bin/bash
 # Stock perftest over the software NIC, against UCX's shared-memory transports and against
 # Soft-RoCE on a real kernel.
+
+# The first boot downloads the kernel, which cannot be done from inside the namespace.
+[[ -n ${RTALLY_BENCH_ISOLATED:-} ]] || "$(dirname "$0")/../../scripts/real-kernel" true || exit
+
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/../common.sh"
 # shellcheck source=bench/transport/perftest.sh

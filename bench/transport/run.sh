@@ -10,9 +10,8 @@ source "$(dirname "$0")/../common.sh"
 # shellcheck source=bench/transport/perftest.sh
 source "$root/bench/transport/perftest.sh"
 
-# Latency depends on which cores the two processes get, so it takes many rounds to settle.
-latency_rounds=15
-rounds=7
+# Figures depend on which cores the two processes get, so they take many rounds to settle.
+rounds=15
 
 # ucx COLUMN OPTION...
 ucx() {
@@ -20,7 +19,7 @@ ucx() {
 	serve_and_connect ucx_perftest -f "${@:2}" | tail -n 1 | awk -v column="$1" '{ print $column }'
 }
 
-for ((round = 0; round < latency_rounds; round++)); do
+for ((round = 0; round < rounds; round++)); do
 	send_latency 200000 rtally run -- >>ours
 	ucx 2 -t tag_lat -s 8 -n 500000 >>peer
 done

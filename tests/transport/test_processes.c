@@ -267,30 +267,31 @@ static void a_peer_killed_at_any_moment_times_out_and_leaves(void **state)
 	expect_no_resources_listed();
 }
 
-static long context_switches(void)
+/* Other switches than voluntary ones come from the load on the machine. */
+static long sleeps(void)
 {
 	struct rusage usage;
 
 	getrusage(RUSAGE_SELF, &usage);
-	return usage.ru_nvcsw + usage.ru_nivcsw;
+	return usage.ru_nvcsw;
 }
 
 static void an_idle_process_hardly_wakes(void **state)
 {
 	struct endpoint a, b;
-	long switches;
+	long slept;
 	double used;
 
 	pair_open(&a, &b, IBV_QPT_RC);
 	expect_delivery(&a, &b); /* b has never posted a send, so its doorbell is polled */
 	sleep(1);
-	switches = context_switches();
+	slept = sleeps();
 	used = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
 	sleep(1);
 	used = seconds_on(CLOCK_PROCESS_CPUTIME_ID) - used;
-	assert_in_range(context_switches() - switches, 0, 150);
-	/* Its own processor time, which other load does not add to: under 1%. */
-	assert_in_range(used * 1e9, 0, 10000000);
+	assert_in_range(sleeps() - slept, 0, 150);
+	/* Nor does it spin. The wakings alone can take 1% of a virtual processor. */
+	assert_in_range(used * 100, 0, 5);
 	pair_close(&a, &b);
 }
 

@@ -1,6 +1,5 @@
 /* Requests that are handled together are still checked one by one. */
 #include <infiniband/mlx5dv.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -245,7 +244,7 @@ static void hold_this_thread(int number)
 {
 	is_held = true;
 	while (is_held)
-		poll(NULL, 0, 1);
+		continue;
 }
 
 static void *send_from_a_thread(void *unused)

@@ -179,8 +179,9 @@ static void no_more_than_half_the_numbers_are_in_flight(void **state)
 	open_rc(impatient);
 	attr = connection_to(&b.gid, b.qp->qp_num + 1);
 	attr.path_mtu = IBV_MTU_256;
-	attr.timeout = 0;
-	restart(&a, attr);
+	attr.timeout = 0; /* or a retry would take the numbers back */
+	qp_move(a.qp, IBV_QPS_RESET);
+	qp_start(a.qp, attr);
 	all = ibv_reg_mr(a.pd, NULL, SIZE_MAX, IBV_ACCESS_ON_DEMAND);
 	part.addr = (uintptr_t)a.buffer;
 	part.lkey = all->lkey;

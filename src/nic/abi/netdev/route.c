@@ -7,27 +7,13 @@
 #include <string.h>
 
 #include "nic/abi/netdev/netdev.h"
+#include "nic/abi/netdev/route_table.h"
 #include "nic/util/log.h"
 
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
 
 #define LOOPBACK_IFINDEX 1
-#define LINK_LOCAL_PREFIX 64
-
-/* What Linux adds by itself for an interface's addresses. */
-enum route_kind {
-	ROUTE_LOCAL,
-	ROUTE_SUBNET,
-	ROUTE_LINK_LOCAL,
-	ROUTE_KINDS,
-};
-
-struct route {
-	const struct fabric_device *device;
-	struct rtmsg header;
-	struct in6_addr destination; /* an IPv4 one is at the start */
-};
 
 struct exchange {
 	const struct nlmsghdr *request;
@@ -264,46 +250,6 @@ static void answer_about_addresses(struct exchange *exchange)
 		finish(exchange, dumps ? 0 : EOPNOTSUPP);
 }
 
-/* False if the interface, being down, has no such route. */
-static bool describe_route(const struct fabric_device *device, enum route_kind kind,
-			   struct route *route)
-{
-	static const struct rtmsg headers[] = {
-		[ROUTE_LOCAL] = { AF_INET, 32, 0, 0, RT_TABLE_LOCAL, RTPROT_KERNEL, RT_SCOPE_HOST,
-				  RTN_LOCAL, 0 },
-		[ROUTE_SUBNET] = { AF_INET, DEVICE_IPV4_PREFIX, 0, 0, RT_TABLE_MAIN, RTPROT_KERNEL,
-				   RT_SCOPE_LINK, RTN_UNICAST, 0 },
-		[ROUTE_LINK_LOCAL] = { AF_INET6, LINK_LOCAL_PREFIX, 0, 0, RT_TABLE_MAIN,
-				       RTPROT_KERNEL, RT_SCOPE_UNIVERSE, RTN_UNICAST, 0 },
-	};
-	const void *address = kind == ROUTE_LINK_LOCAL
-				      ? (const void *)&device->gids[GID_LINK_LOCAL_V2]
-				      : &device->ipv4;
-
-	*route = (struct route){ .device = device, .header = headers[kind] };
-	memcpy(&route->destination, address, route->header.rtm_dst_len / CHAR_BIT);
-	if (kind == ROUTE_LOCAL)
-		return true;
-	route->header.rtm_flags = device->link_up ? 0 : RTNH_F_LINKDOWN;
-	return netdev_flags(device) & IFF_UP;
-}
-
-/* Those that a request's family and interface leave, the most specific first. Says how many. */
-static size_t list_routes(uint8_t family, unsigned int ifindex, struct route *routes)
-{
-	size_t count = 0;
-
-	for (enum route_kind kind = 0; kind < ROUTE_KINDS; kind++) {
-		for (struct fabric_device *device = NULL; (device = netdev_next(device));) {
-			if (describe_route(device, kind, &routes[count]) &&
-			    (family == AF_UNSPEC || family == routes[count].header.rtm_family) &&
-			    (!ifindex || ifindex == device->ifindex))
-				count++;
-		}
-	}
-	return count;
-}
-
 static void dump_routes(struct exchange *exchange, const struct rtmsg *query,
 			const struct route *routes, size_t count)
 {
@@ -356,7 +302,7 @@ static void answer_about_routes(struct exchange *exchange)
 	read_body(exchange->request, &query, sizeof(query));
 	read_attribute(exchange->request, RTA_OIF, &ifindex, sizeof(ifindex));
 	named = netdev_by_ifindex(ifindex);
-	count = list_routes(query.rtm_family, ifindex, routes);
+	count = route_table_list(query.rtm_family, ifindex, routes);
 	if (is_dump(exchange->request)) {
 		dump_routes(exchange, &query, routes, count);
 		if (named)

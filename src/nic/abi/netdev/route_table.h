@@ -1,0 +1,22 @@
+/* The routes that Linux would add by itself for the interfaces' addresses. */
+#pragma once
+
+#include "nic/abi/netdev/netdev.h"
+
+#include <linux/rtnetlink.h>
+
+enum route_kind {
+	ROUTE_LOCAL,
+	ROUTE_SUBNET,
+	ROUTE_LINK_LOCAL,
+	ROUTE_KINDS,
+};
+
+struct route {
+	const struct fabric_device *device;
+	struct rtmsg header;
+	struct in6_addr destination; /* an IPv4 one is at the start */
+};
+
+/* Those that a request's family and interface leave, the most specific first. Says how many. */
+size_t route_table_list(uint8_t family, unsigned int ifindex, struct route *routes);

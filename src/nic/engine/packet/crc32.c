@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <string.h>
 
 #ifdef __x86_64__
@@ -75,13 +76,17 @@ static uint32_t update_by_table(uint32_t crc, const uint8_t *data, size_t size)
 /*
  * Folding, after Gopal and others, "Fast CRC Computation for Generic Polynomials Using PCLMULQDQ".
  * A block of 16 bytes, multiplied by the right power of x, can be added to a later block without
- * changing the CRC. The tables finish the last block.
+ * changing the CRC. Barrett's reduction finishes the last block.
  */
 #define WITH_PCLMUL __attribute__((target("pclmul")))
 #define WITH_VPCLMUL __attribute__((target("pclmul,avx2,vpclmulqdq")))
 #define WITH_AVX512 __attribute__((target("pclmul,avx512f,vpclmulqdq")))
 
-static __m128i by_16_bytes, by_64_bytes, by_128_bytes, by_256_bytes;
+static __m128i by_8_bytes, by_16_bytes, by_64_bytes, by_128_bytes, by_256_bytes;
+/* For each of the last 16 blocks, to 8 bytes past the last. */
+static _Alignas(64) __m128i past_the_end[16];
+/* The polynomial with its x^32, in the high half, and its inverse modulo x^64. */
+static __m128i barrett_factors;
 
 /* For a block's two halves. The product of reflected operands is one bit short, hence the shift. */
 static __m128i fold_factors(unsigned int bytes)
@@ -101,14 +106,20 @@ WITH_PCLMUL static ALWAYS_INLINE __m128i fold(__m128i block, __m128i factors, __
 	       _mm_clmulepi64_si128(block, factors, 0x11) ^ later;
 }
 
+/* Of a block that has been folded to 8 bytes past the last. Such a one has only 12 bytes. */
+WITH_PCLMUL static ALWAYS_INLINE uint32_t reduce(__m128i block)
+{
+	__m128i quotient = _mm_clmulepi64_si128(block, barrett_factors, 0x00);
+
+	block ^= _mm_clmulepi64_si128(quotient, barrett_factors, 0x10);
+	return _mm_cvtsi128_si32(_mm_srli_si128(block, 8));
+}
+
 WITH_PCLMUL static ALWAYS_INLINE uint32_t finish(__m128i block, const uint8_t *data, size_t size)
 {
-	uint8_t last[16];
-
 	for (; size >= 16; data += 16, size -= 16)
 		block = fold(block, by_16_bytes, load(data));
-	memcpy(last, &block, sizeof(last));
-	return update_by_table(update_by_table(0, last, sizeof(last)), data, size);
+	return update_by_table(reduce(fold(block, by_8_bytes, _mm_setzero_si128())), data, size);
 }
 
 WITH_PCLMUL static uint32_t update_by_pclmul(uint32_t crc, const uint8_t *data, size_t size)
@@ -158,69 +169,89 @@ WITH_VPCLMUL static uint32_t update_by_vpclmul(uint32_t crc, const uint8_t *data
 	return finish(block, data, size);
 }
 
-WITH_AVX512 static ALWAYS_INLINE __m512i fold_512(__m512i blocks, __m128i factors, __m512i later)
+WITH_AVX512 static ALWAYS_INLINE __m512i fold_512(__m512i blocks, __m512i factors, __m512i later)
 {
-	__m512i all = _mm512_broadcast_i32x4(factors);
-
-	return _mm512_clmulepi64_epi128(blocks, all, 0x00) ^
-	       _mm512_clmulepi64_epi128(blocks, all, 0x11) ^ later;
+	return _mm512_clmulepi64_epi128(blocks, factors, 0x00) ^
+	       _mm512_clmulepi64_epi128(blocks, factors, 0x11) ^ later;
 }
 
-WITH_AVX512 static ALWAYS_INLINE __m512i load_512(uint8_t *to, const uint8_t *data, size_t offset)
+WITH_AVX512 static ALWAYS_INLINE __m512i load_512(uint8_t *to, const uint8_t *data, size_t offset,
+						  bool copies)
 {
 	__m512i blocks = _mm512_loadu_si512(data + offset);
 
-	if (to)
+	if (copies)
 		_mm512_storeu_si512(to + offset, blocks);
 	return blocks;
 }
 
-/* Unless `to` is NULL, it also copies the data there, which costs next to nothing. */
+/* For a multiple of 256 bytes, as every MTU is. Copying them on the way costs next to nothing. */
 WITH_AVX512 static ALWAYS_INLINE uint32_t fold_by_avx512(uint32_t crc, uint8_t *to,
-							 const uint8_t *data, size_t size)
+							 const uint8_t *data, size_t size,
+							 bool copies)
 {
-	__m128i blocks[4];
-	__m512i lines[4];
-	size_t done;
+	const __m512i factors = _mm512_broadcast_i32x4(by_256_bytes);
+	__m512i lines[4], sum = _mm512_setzero_si512();
+	__m256i pair;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < 4; i++)
-		lines[i] = load_512(to, data, 64 * i);
+		lines[i] = load_512(to, data, 64 * i, copies);
 	lines[0] ^= _mm512_zextsi128_si512(_mm_cvtsi32_si128((int)crc));
-	for (done = 256; size - done >= 256; done += 256) {
+	for (size_t done = 256; done < size; done += 256) {
 #pragma GCC unroll 4
 		for (size_t i = 0; i < 4; i++)
-			lines[i] =
-				fold_512(lines[i], by_256_bytes, load_512(to, data, done + 64 * i));
+			lines[i] = fold_512(lines[i], factors,
+					    load_512(to, data, done + 64 * i, copies));
 	}
-	if (to && done < size)
-		memcpy(to + done, data + done, size - done);
-	lines[0] = fold_512(fold_512(lines[0], by_128_bytes, lines[2]), by_64_bytes,
-			    fold_512(lines[1], by_128_bytes, lines[3]));
-	_mm512_storeu_si512(blocks, lines[0]);
-	for (size_t i = 1; i < 4; i++)
-		blocks[0] = fold(blocks[0], by_16_bytes, blocks[i]);
-	return finish(blocks[0], data + done, size - done);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < 4; i++)
+		sum = fold_512(lines[i], _mm512_load_si512(&past_the_end[4 * i]), sum);
+	pair = _mm512_castsi512_si256(sum) ^ _mm512_extracti64x4_epi64(sum, 1);
+	return reduce(_mm256_castsi256_si128(pair) ^ _mm256_extracti128_si256(pair, 1));
 }
 
 WITH_AVX512 static uint32_t update_by_avx512(uint32_t crc, const uint8_t *data, size_t size)
 {
-	return size < 256 ? update_by_pclmul(crc, data, size)
-			  : fold_by_avx512(crc, NULL, data, size);
+	size_t most = align_down(size, 256);
+
+	if (most)
+		crc = fold_by_avx512(crc, NULL, data, most, false);
+	return update_by_pclmul(crc, data + most, size - most);
 }
 
 WITH_AVX512 static uint32_t copy_by_avx512(uint32_t crc, uint8_t *to, const uint8_t *data,
 					   size_t size)
 {
-	return size < 256 ? update_by_pclmul(crc, memcpy(to, data, size), size)
-			  : fold_by_avx512(crc, to, data, size);
+	if (unlikely(!size || size % 256))
+		return update_by_avx512(crc, memcpy(to, data, size), size);
+	return fold_by_avx512(crc, to, data, size, true);
 }
 
-static update_function *choose_fastest(void)
+static void compute_factors(void)
 {
+	const uint64_t polynomial = (uint64_t)POLYNOMIAL << 1 | 1;
+	uint64_t inverse = 0, rest = 1;
+
+	for (unsigned int bit = 0; bit < 64; bit++) {
+		if (rest >> bit & 1) {
+			inverse |= UINT64_C(1) << bit;
+			rest ^= polynomial << bit;
+		}
+	}
+	barrett_factors = _mm_set_epi64x((int64_t)polynomial, (int64_t)inverse);
+	by_8_bytes = fold_factors(8);
 	by_16_bytes = fold_factors(16);
 	by_64_bytes = fold_factors(64);
 	by_128_bytes = fold_factors(128);
 	by_256_bytes = fold_factors(256);
+	for (unsigned int i = 0; i < 16; i++)
+		past_the_end[i] = fold_factors(16 * (15 - i) + 8);
+}
+
+static update_function *choose_fastest(void)
+{
+	compute_factors();
 	if (__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512f")) {
 		fastest_copy = copy_by_avx512;
 		return update_by_avx512;

@@ -132,12 +132,26 @@ static uint32_t change_for_next_id(uint16_t id)
 	return changes[highest];
 }
 
+/* The same holds for the PSN, which ends the BTH. Setting AckReq is the rare exception. */
+static uint32_t change_for_last_word(uint32_t flipped)
+{
+	static _Atomic uint32_t changes[32];
+	const uint32_t words[] = { 0, flipped };
+	unsigned int highest;
+
+	if (unlikely(!flipped || flipped & (flipped + 1)))
+		return crc32_update_words(0, words, 1);
+	highest = 31 - __builtin_clz(flipped);
+	if (unlikely(!changes[highest]))
+		changes[highest] = crc32_update_words(0, words, 1);
+	return changes[highest];
+}
+
 uint32_t icrc_next(struct icrc_run *run, uint32_t last_word, uint8_t *to, const uint8_t *payload)
 {
-	const uint32_t change[] = { 0, last_word ^ run->last_word };
-	uint32_t crc = run->crc ^ crc32_update_words(0, change, 1);
+	uint32_t crc = run->crc ^ change_for_last_word(last_word ^ run->last_word);
 
-	if (run->has_ip_id)
-		run->crc ^= change_for_next_id(run->ip_id++);
+	run->last_word = last_word;
+	run->crc = run->has_ip_id ? crc ^ change_for_next_id(run->ip_id++) : crc;
 	return htole32(~crc32_copy(crc, to, payload, run->length));
 }

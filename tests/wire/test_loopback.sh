@@ -23,6 +23,8 @@ expect_report server '.unicast_rcv_packets == 10 + .cm_rx_msgs'
 
 node_options=()
 between tcp ibv_xsrq_pingpong -g 3 -n 100 -s 2501
+between tcp ibv_xsrq_pingpong -g 3 -n 5 -s 200000 -m 256
+between tcp ibv_uc_pingpong -g 3 -c -n 20 -s 50000
 between tcp ib_write_lat -F -n 100
 between tcp ib_write_bw -F -q 200 -t 8 -n 20 --noPeak
 expect_report server '.rx_write_requests == 4000'
@@ -44,6 +46,13 @@ rows=$(tshark_fields client.pcapng infiniband.bth -e frame.len -e frame.packet_f
 expect_equal "sent" "$(counted client.json xmit)" "$(grep '2,127.0.0.3$' <<<"$rows" | packets_and_bytes)"
 expect_equal "received" "$(counted client.json rcv)" "$(grep '1,127.0.0.2$' <<<"$rows" | packets_and_bytes)"
 expect_equal "ICRCs" "$(wc -l <<<"$rows")" "$(right_icrcs client.pcapng)"
+
+# A long message is not copied on its way out, unless a capture needs it. rping's data is text.
+serve a cm -- "$rping" -s -a "${address[a]}" -V -C 1 -S 50000
+connect b --capture long.pcapng -- "$rping" -c -V -C 1 -S 50000 -a "${address[a]}"
+expect_match "the response to a long read is captured" 'rdma-ping-0: ABC' "$(
+	tshark_fields long.pcapng 'infiniband.bth.opcode == 0x0d' -o data.show_as_text:TRUE -e data.text
+)"
 
 # Within a node, traffic stays in shared memory.
 udp_datagrams() {

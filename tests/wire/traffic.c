@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -74,22 +75,110 @@ static void a_wrong_key_is_refused(void **state)
 	finish(0);
 }
 
-static void connect_with_mtu_2048(struct endpoint *endpoint, const struct contact *parent,
-				  int socket)
-{
-	struct ibv_qp_attr attr = connection_to(&parent->gid, parent->qp_number);
+static enum ibv_mtu childs_mtu;
 
-	attr.path_mtu = IBV_MTU_2048;
+static void reconnect(struct endpoint *endpoint, const struct contact *peer, enum ibv_mtu mtu)
+{
+	struct ibv_qp_attr attr = connection_to(&peer->gid, peer->qp_number);
+
+	attr.path_mtu = mtu;
 	qp_move(endpoint->qp, IBV_QPS_RESET);
 	qp_start(endpoint->qp, attr);
+}
+
+static void receive_with_own_mtu(struct endpoint *endpoint, const struct contact *parent,
+				 int socket)
+{
+	reconnect(endpoint, parent, childs_mtu);
+	for (unsigned int i = 0; i < QUEUE_DEPTH; i++)
+		post_receive(endpoint, 0, HALF);
 	rendezvous(socket);
 	rendezvous(socket);
+}
+
+static void send_and_read_back(enum ibv_wr_opcode opcode, uint32_t length, enum ibv_mtu mtu)
+{
+	const uint64_t before = port_counter(0, "port_rcv_packets");
+	struct endpoint *local = &locals[0];
+
+	fill_with_pattern(local->buffer, length, length + opcode);
+	transfer(local, &remotes[0].contact, opcode, length, IBV_WC_SUCCESS);
+	post_one_sided(local, &remotes[0], IBV_WR_RDMA_READ, HALF + 1, 0, length);
+	expect_completion(local->cq, IBV_WC_SUCCESS);
+	assert_memory_equal(local->buffer + HALF + 1, local->buffer, length);
+	assert_true(port_counter(0, "port_rcv_packets") - before > length / (128 << mtu));
+}
+
+/* Runs of 30 to 60 KiB are encoded straight from the program's memory. */
+static void long_messages_arrive_whole_at_every_mtu(void **state)
+{
+	const enum ibv_wr_opcode opcodes[] = { IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM,
+					       IBV_WR_SEND, IBV_WR_SEND_WITH_IMM };
+	const uint32_t lengths[] = { 30719, 30720, 61439, 61440, 61441, 3 * 61440, 400001 };
+
+	for (childs_mtu = IBV_MTU_256; childs_mtu <= IBV_MTU_4096; childs_mtu++) {
+		start(0, IBV_QPT_RC, receive_with_own_mtu);
+		reconnect(&locals[0], &remotes[0].contact, childs_mtu);
+		rendezvous(remotes[0].socket);
+		for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
+			for (size_t j = 0; j < ARRAY_SIZE(lengths); j++)
+				send_and_read_back(opcodes[i], lengths[j], childs_mtu);
+		}
+		finish(0);
+	}
+}
+
+static void protect_a_late_page(const struct endpoint *endpoint)
+{
+	assert_int_equal(mprotect(endpoint->buffer + 40960, 1, PROT_NONE), 0);
+}
+
+static void expect_no_data(struct endpoint *endpoint, const struct contact *parent, int socket)
+{
+	rendezvous(socket);
+	assert_int_equal(endpoint->buffer[0], 0);
+	assert_int_equal(qp_state(endpoint->qp), IBV_QPS_RTS);
+}
+
+static void a_write_from_memory_that_faults_sends_nothing(void **state)
+{
+	uint64_t before;
+
+	start(0, IBV_QPT_RC, expect_no_data);
+	start(1, IBV_QPT_RC, wait_for_parent);
+	before = port_counter(0, "port_xmit_packets");
+	locals[0].buffer[0] = 1;
+	protect_a_late_page(&locals[0]);
+	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_WRITE, 50000, IBV_WC_LOC_PROT_ERR);
+	assert_int_equal(port_counter(0, "port_xmit_packets"), before);
+	write_and_read_back(&locals[1], &remotes[1], 1, 1);
+	finish(1);
+	finish(0);
+}
+
+static void offer_memory_that_faults(struct endpoint *endpoint, const struct contact *parent,
+				     int socket)
+{
+	endpoint->buffer[0] = 1;
+	protect_a_late_page(endpoint);
+	rendezvous(socket);
+	rendezvous(socket);
+}
+
+static void a_read_of_memory_that_faults_gets_only_a_nak(void **state)
+{
+	start(0, IBV_QPT_RC, offer_memory_that_faults);
+	rendezvous(remotes[0].socket);
+	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, 50000, IBV_WC_REM_ACCESS_ERR);
+	assert_int_equal(locals[0].buffer[0], 0);
+	finish(0);
 }
 
 /* The two ends would count the response's PSNs differently, and so misplace its bytes. */
 static void a_read_from_a_peer_with_a_larger_mtu_fails(void **state)
 {
-	start(0, IBV_QPT_RC, connect_with_mtu_2048);
+	childs_mtu = IBV_MTU_2048;
+	start(0, IBV_QPT_RC, receive_with_own_mtu);
 	rendezvous(remotes[0].socket);
 	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, 1024, IBV_WC_SUCCESS);
 	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, 8192, IBV_WC_BAD_RESP_ERR);
@@ -289,6 +378,9 @@ int main(int argc, char **argv)
 	};
 	const struct CMUnitTest others[] = {
 		cmocka_unit_test(a_wrong_key_is_refused),
+		cmocka_unit_test(long_messages_arrive_whole_at_every_mtu),
+		cmocka_unit_test(a_write_from_memory_that_faults_sends_nothing),
+		cmocka_unit_test(a_read_of_memory_that_faults_gets_only_a_nak),
 		cmocka_unit_test(a_read_from_a_peer_with_a_larger_mtu_fails),
 		cmocka_unit_test(keys_cannot_be_guessed_from_each_other),
 		cmocka_unit_test(a_datagram_can_be_answered_by_its_grh),

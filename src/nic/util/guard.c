@@ -13,6 +13,7 @@
 
 enum access_kind {
 	ACCESS_READ,
+	ACCESS_READ_IN_PLACE,
 	ACCESS_WRITE,
 	ACCESS_COMPARE_SWAP,
 	ACCESS_FETCH_ADD,
@@ -80,11 +81,15 @@ static ALWAYS_INLINE void copy_each(struct series *series, bool write)
 __attribute__((noinline)) static void perform(const struct access *access)
 {
 	const uint64_t *operand = access->operand;
+	const struct reader *reader = access->operand;
 	uint64_t *word = access->guarded, *result = access->result;
 
 	switch (access->kind) {
 	case ACCESS_READ:
 		memmove(access->result, access->guarded, access->size);
+		break;
+	case ACCESS_READ_IN_PLACE:
+		reader->read(access->guarded, reader->context);
 		break;
 	case ACCESS_WRITE:
 		write_in_order(access->guarded, access->operand, access->size);
@@ -148,6 +153,12 @@ static bool guarded_access(const struct access *access)
 bool guard_read(void *to, const void *guarded, size_t size)
 {
 	return guarded_access(&(struct access){ ACCESS_READ, (void *)guarded, size, to, NULL });
+}
+
+bool guard_read_in_place(const struct reader *reader, const void *guarded, size_t size)
+{
+	return guarded_access(
+		&(struct access){ ACCESS_READ_IN_PLACE, (void *)guarded, size, NULL, reader });
 }
 
 bool guard_write(void *guarded, const void *from, size_t size)

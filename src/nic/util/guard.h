@@ -14,6 +14,15 @@
 
 bool guard_read(void *to, const void *guarded, size_t size);
 
+/* A fault abandons the function at any point, so it must take no lock and own nothing. */
+struct reader {
+	void (*read)(const void *guarded, void *context);
+	void *context;
+};
+
+/* Instead of a copy: lets the reader read those bytes where they are. */
+bool guard_read_in_place(const struct reader *reader, const void *guarded, size_t size);
+
 /* The last bytes are stored last, for programs that poll the end of a buffer. */
 bool guard_write(void *guarded, const void *from, size_t size);
 

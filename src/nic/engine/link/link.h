@@ -24,6 +24,7 @@ struct response_delay {
 };
 
 struct link;
+struct memory_source;
 
 struct link_ops {
 	/*
@@ -32,6 +33,14 @@ struct link_ops {
 	 */
 	void *(*reserve)(struct link *link, const struct packet *packet);
 	void (*send)(struct link *link, const struct packet *packet);
+
+	/*
+	 * For a link that would copy the reserved room again, and a run that link_gathers(). Called
+	 * after reserve(), it reads the payload from registered memory itself, and the room stays
+	 * empty. Unless the read fails, send() must follow.
+	 */
+	bool (*gather)(struct link *link, const struct packet *run,
+		       const struct memory_source *source);
 
 	/* Like send(). The requester applies the delay, so that the responder is free to exit. */
 	void (*send_delayed)(struct link *link, const struct packet *response,
@@ -64,6 +73,7 @@ struct link {
 	bool stalled;  /* the receiver has read nothing for two seconds, as when in a debugger */
 	bool shares_capture;   /* what the peer sends is in this process's capture already */
 	uint32_t max_run;      /* the most payload for one descriptor; a multiple of every MTU */
+	uint32_t min_gather;   /* the least payload for gather(); 0 if that must not be called */
 	uint32_t window;       /* if lossy: the most bytes that a QP may have unacknowledged */
 	uint32_t ack_interval; /* if lossy: after how many packets a QP must request an ACK */
 	uint32_t position;     /* advances with each packet sent */
@@ -97,6 +107,11 @@ enum rx_result {
 static inline void *link_reserve(struct link *link, const struct packet *packet)
 {
 	return link->ops->reserve(link, packet);
+}
+
+static inline bool link_gathers(const struct link *link, const struct packet *run)
+{
+	return link->min_gather && run->length >= link->min_gather;
 }
 
 static inline void link_send(struct link *link, const struct packet *packet)

@@ -4,7 +4,6 @@
 #include "nic/engine/memory/paging.h"
 #include "nic/engine/memory/tracker.h"
 #include "nic/engine/memory/window.h"
-#include "nic/util/guard.h"
 
 #define LONGEST_SERIES 64
 
@@ -103,6 +102,15 @@ bool memory_read(const struct accessor *who, const struct segment *segment, unsi
 		return memory_permits(who, segment, rights);
 	from = begin_access(who, segment, rights, offset, size, false);
 	return from && end_access(guard_read(to, from, size));
+}
+
+bool memory_read_in_place(const struct memory_source *source, uint32_t size,
+			  const struct reader *reader)
+{
+	const void *from = begin_access(source->who, source->segment, source->rights,
+					source->offset, size, false);
+
+	return from && end_access(guard_read_in_place(reader, from, size));
 }
 
 bool memory_write(const struct accessor *who, const struct segment *segment, unsigned int rights,

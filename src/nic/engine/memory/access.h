@@ -9,6 +9,7 @@
 
 #include "nic/engine/base/engine.h"
 #include "nic/engine/base/work.h"
+#include "nic/util/guard.h"
 
 /* The accesses of a QP for which mlx5 serves no page fault. */
 enum unpaged_access {
@@ -36,6 +37,18 @@ bool memory_read(const struct accessor *who, const struct segment *segment, unsi
 		 uint32_t offset, void *to, uint32_t size);
 bool memory_write(const struct accessor *who, const struct segment *segment, unsigned int rights,
 		  uint32_t offset, const void *from, uint32_t size);
+
+/* The arguments of a memory_read() that is left to someone else. */
+struct memory_source {
+	const struct accessor *who;
+	const struct segment *segment;
+	unsigned int rights;
+	uint32_t offset;
+};
+
+/* Like memory_read(), but the reader is given the bytes where they are. `size` is not 0. */
+bool memory_read_in_place(const struct memory_source *source, uint32_t size,
+			  const struct reader *reader);
 
 /*
  * Call before copying bytes in the first segment of a scatter list. If that would cause an ODP page

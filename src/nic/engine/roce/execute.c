@@ -77,11 +77,31 @@ static enum syndrome execute_write(struct request *request)
 			    SYNDROME_NAK_REMOTE_ACCESS);
 }
 
-enum syndrome execute_read(const struct request *request, uint32_t offset, void *to, uint32_t size)
+enum syndrome execute_read(const struct request *request, uint32_t offset,
+			   const struct packet *response, void **payload)
 {
+	const unsigned int rights = IBV_ACCESS_REMOTE_READ;
 	const struct segment source = reth_segment(request->packet);
+	struct link *link = request->rx->link;
+	bool done;
 
-	return memory_read(&request->who, &source, IBV_ACCESS_REMOTE_READ, offset, to, size)
+	if (leaves_gather_to_link(request->qp, link, response)) {
+		*payload = NULL;
+		done = link->ops->gather(
+			link, response,
+			&(struct memory_source){ &request->who, &source, rights, offset });
+	} else {
+		done = memory_read(&request->who, &source, rights, offset, *payload,
+				   response->length);
+	}
+	return done ? SYNDROME_ACK : SYNDROME_NAK_REMOTE_ACCESS;
+}
+
+static enum syndrome check_read(const struct request *request)
+{
+	const struct segment segment = reth_segment(request->packet);
+
+	return memory_permits(&request->who, &segment, IBV_ACCESS_REMOTE_READ)
 		       ? SYNDROME_ACK
 		       : SYNDROME_NAK_REMOTE_ACCESS;
 }
@@ -132,7 +152,7 @@ enum syndrome execute_request(struct request *request)
 	if (request->traits & IS_WRITE)
 		return execute_write(request);
 	if (request->traits & IS_READ)
-		return execute_read(request, 0, NULL, 0);
+		return check_read(request);
 	return execute_atomic(request);
 }
 

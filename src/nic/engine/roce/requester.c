@@ -158,18 +158,28 @@ static void describe(struct packet *packet, const struct engine_qp *qp,
 	packet->ack_request = asks_for_ack(qp, link, packet, traits);
 }
 
+/* `*payload` is the link's room. It becomes NULL if that stays empty. */
 static bool write_payload(const struct engine_qp *qp, const struct work_request *work,
-			  const struct link *link, void *payload, uint32_t size)
+			  struct link *link, const struct packet *run, void **payload)
 {
 	const struct accessor who = qp_accessor(qp);
+	const struct segment *first = work->buffers.segments;
+	uint32_t offset = qp->requester.next.offset;
 
-	if (unlikely(link->discards))
+	if (unlikely(link->discards)) {
+		*payload = NULL;
 		return work_awaits_data(work) || buffers_permit(&who, &work->buffers, 0);
+	}
+	if (leaves_gather_to_link(qp, link, run) && work->buffers.count == 1 && !first->is_inline &&
+	    !qp->posts.digests) {
+		*payload = NULL;
+		return link->ops->gather(link, run,
+					 &(struct memory_source){ &who, first, 0, offset });
+	}
 	if (!work_awaits_data(work))
-		return buffers_gather(&who, &work->buffers, qp->requester.next.offset, payload,
-				      size);
+		return buffers_gather(&who, &work->buffers, offset, *payload, run->length);
 	if (work->opcode != WORK_READ)
-		memcpy(payload,
+		memcpy(*payload,
 		       &(struct atomic_payload){ htobe64(work->atomic.operand),
 						 htobe64(work->atomic.compare) },
 		       sizeof(struct atomic_payload));
@@ -235,12 +245,12 @@ static enum step send_run(struct engine_qp *qp, const struct work_request *work,
 		if (!payload)
 			return complete_locally(qp, work, IBV_WC_GENERAL_ERR);
 	}
-	if (unlikely(!write_payload(qp, work, link, payload, packet.length)))
+	if (unlikely(!write_payload(qp, work, link, &packet, &payload)))
 		return complete_locally(qp, work, IBV_WC_LOC_PROT_ERR);
-	if (unlikely(qp->posts.digests) && !link->discards &&
+	if (unlikely(qp->posts.digests) && payload &&
 	    (packet.psn == qp->requester.new_psn || qp->requester.after_rnr_nak))
 		digest_compare(qp, work, payload, packet.length);
-	port_count_sent(qp, &packet, link->discards ? NULL : payload);
+	port_count_sent(qp, &packet, payload);
 	link_send(link, &packet);
 	if (!link->lossy)
 		qp->requester.link_position = link->position;

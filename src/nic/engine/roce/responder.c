@@ -147,7 +147,7 @@ static enum rx_result respond_to_read(const struct request *request)
 		payload = link_reserve(rx->link, &response);
 		if (!payload || rx->read_offset - first_offset >= READ_BYTES_PER_CALL)
 			return RX_BUSY;
-		syndrome = execute_read(request, rx->read_offset, payload, response.length);
+		syndrome = execute_read(request, rx->read_offset, &response, &payload);
 		if (unlikely(syndrome != SYNDROME_ACK)) {
 			refuse(request, response.psn, syndrome);
 			break;

@@ -111,7 +111,7 @@ void tap_sent(struct engine *engine, unsigned int device, const struct engine_qp
 		show_packet(&tap, run, NULL);
 	else if (data)
 		show_run(&tap, run, data);
-	else
+	else if (!(packet_traits(run) & IS_RESPONSE))
 		show_next_request(&tap, qp, run);
 	if (tap.to_capture)
 		capture_flush(engine);

@@ -3,6 +3,7 @@
 
 #include "nic/engine/fault/fault.h"
 #include "nic/engine/roce/roce.h"
+#include "nic/engine/roce/tap.h"
 
 #define RETRY_FOR_EVER 7
 
@@ -18,6 +19,14 @@ static inline bool run_fits_mtu(const struct packet *run, uint32_t length, enum 
 {
 	return likely(run->mtu == mtu) ||
 	       (packet_traits(run) & IS_LAST && length <= mtu_bytes(MIN(run->mtu, mtu)));
+}
+
+/* Faults and taps look at the payload, so for them it has to be in the link's room. */
+static inline bool leaves_gather_to_link(const struct engine_qp *qp, const struct link *link,
+					 const struct packet *run)
+{
+	return unlikely(link_gathers(link, run)) && !qp->faults &&
+	       !port_is_tapped(qp->engine, qp->port);
 }
 
 /*
@@ -82,7 +91,10 @@ enum syndrome execute_check(struct request *request);
 
 /* A read is only checked. execute_read() then fetches its data, a run at a time. */
 enum syndrome execute_request(struct request *request);
-enum syndrome execute_read(const struct request *request, uint32_t offset, void *to, uint32_t size);
+
+/* `*payload` is the link's room. It becomes NULL if that stays empty. */
+enum syndrome execute_read(const struct request *request, uint32_t offset,
+			   const struct packet *response, void **payload);
 
 /* Finds the saved result of a duplicate. False if it is too old to be awaited any more. */
 bool execute_recall_atomic(struct request *request);

@@ -104,17 +104,20 @@ bool receive_from_socket(struct wire *wire, unsigned int device)
 {
 	struct receive_buffers *buffers = &wire->receiving;
 	struct wire_port *port = &wire->ports[device];
-	/* After a pause a message is usually alone, and looking for a second would delay it. */
 	long count = syscall(SYS_recvmmsg, port->listener.fd, buffers->headers,
-			     port->was_empty ? 1 : RECEIVE_BATCH, MSG_DONTWAIT, NULL);
+			     port->reads_one ? 1 : RECEIVE_BATCH, MSG_DONTWAIT, NULL);
 
-	port->was_empty = count <= 0;
+	/*
+	 * After a pause a message is usually alone, and looking for a second would delay it. Long
+	 * ones come one by one too, so that they reuse a buffer that is in the cache.
+	 */
+	port->reads_one = count <= 0 || buffers->headers[count - 1].msg_len >= WIRE_LONG_RUN;
 	for (long i = 0; i < count; i++) {
 		take_message(wire, device, &buffers->headers[i], &buffers->messages[i]);
 		prepare(buffers, i);
 		/* The sender may be waiting for this very ACK. */
-		if (buffers->headers[i].msg_len >= WIRE_MAX_RUN / 2)
-			send_flush(wire);
+		if (buffers->headers[i].msg_len >= WIRE_LONG_RUN)
+			batch_flush(wire);
 	}
 	return count > 0;
 }

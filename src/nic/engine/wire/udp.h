@@ -12,6 +12,10 @@
 
 /* With the headers of packets of 1024 bytes, this is the most that one UDP_SEGMENT call takes. */
 #define WIRE_MAX_RUN (60 * 1024)
+/* A run of this length is worth a system call of its own. */
+#define WIRE_LONG_RUN (WIRE_MAX_RUN / 2)
+/* The longest run as packets of the smallest MTU. */
+#define LARGEST_ENCODED_RUN (WIRE_MAX_RUN / 256 * (256 + LARGEST_PACKET - LARGEST_PAYLOAD))
 /* What a socket holds with Linux's default limits, with some room for other senders. */
 #define SMALLEST_WIRE_WINDOW (2 * WIRE_MAX_RUN)
 #define LARGEST_WIRE_WINDOW (8 * WIRE_MAX_RUN)
@@ -40,11 +44,11 @@ struct outgoing_message {
 struct send_batch {
 	unsigned int device;
 	unsigned int count;
-	uint32_t used; /* of `bytes` */
+	uint32_t used; /* of `bytes`; below WIRE_LONG_RUN between runs */
 	struct tasklet flush;
 	struct outgoing_message messages[SEND_BATCH];
 	struct mmsghdr headers[SEND_BATCH];
-	uint8_t bytes[2 * LARGEST_UDP_PAYLOAD];
+	_Alignas(CACHE_LINE) uint8_t bytes[WIRE_LONG_RUN + LARGEST_ENCODED_RUN];
 };
 
 struct receive_buffers {
@@ -82,7 +86,7 @@ struct wire_port {
 	uint32_t receive_buffer;      /* what the kernel has granted the listener */
 	uint32_t overflows; /* the listener's count of dropped datagrams, when last seen */
 	uint64_t next_probe;
-	bool was_empty; /* the listener, when last read */
+	bool reads_one; /* message from the listener next, instead of a batch */
 	int hop_limit;	/* the sender's own, or 0 before its first packet */
 };
 
@@ -98,6 +102,11 @@ struct wire {
 	struct timer delay_timer;
 
 	_Alignas(CACHE_LINE) uint8_t reserved[WIRE_MAX_RUN]; /* what link_reserve() hands out */
+	/* From gather() to send(). */
+	struct gathered_run {
+		const struct engine_qp *qp;
+		const struct packet *run;
+	} gathered;
 	struct send_batch sending;
 	struct receive_buffers receiving;
 };
@@ -120,8 +129,18 @@ socklen_t socket_address(union ip_address *address, const void *gid, uint16_t po
 
 /* send.c */
 void send_init(struct wire *wire);
-void send_flush(struct wire *wire);
 void send_discard_delayed(struct wire *wire);
+
+/* batch.c. A run is added between a call that begins, and one that ends, flushes or discards. */
+void batch_init(struct wire *wire);
+void batch_begin(struct wire *wire, unsigned int device);
+
+/* With offloads, a run that is added to an empty batch causes nothing but writes to it. */
+void batch_add(struct wire *wire, struct packet_path path, const struct packet *run,
+	       const uint8_t *payload);
+void batch_end(struct wire *wire);
+void batch_flush(struct wire *wire);
+void batch_discard(struct wire *wire);
 
 /* window.c */
 void window_init(struct wire *wire);

@@ -58,6 +58,7 @@ int wire_open(struct engine *engine, bool listens)
 	wire->listens = listens;
 	wire->port_count = fabric->device_count;
 	send_init(wire);
+	batch_init(wire);
 	window_init(wire);
 	receive_init(wire);
 	engine->wire = wire;
@@ -76,7 +77,7 @@ void wire_close(struct engine *engine)
 
 	if (!wire)
 		return;
-	send_flush(wire);
+	batch_flush(wire);
 	send_discard_delayed(wire);
 	timer_cancel(&wire->window.timer);
 	list_append_all(&engine->scheduled, &wire->window.waiters);

@@ -50,6 +50,18 @@ struct busy_poll {
 	unsigned int skips, backoff; /* after a poll in vain, it passes up that many occasions */
 };
 
+static inline void busy_poll_note_received_write(struct busy_poll *state)
+{
+	state->got_write = true;
+	atomic_store_explicit(&state->expects_write, false, memory_order_relaxed);
+}
+
+static inline void busy_poll_note_reply(struct busy_poll *state)
+{
+	state->got_write = false;
+	atomic_store_explicit(&state->expects_write, true, memory_order_relaxed);
+}
+
 struct engine {
 	pthread_mutex_t lock;
 	_Atomic unsigned int lock_waiters;

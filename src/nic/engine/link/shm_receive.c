@@ -56,12 +56,8 @@ enum rx_result shm_deliver(struct shm_link *shm, const struct shm_record *record
 	if (unlikely(record->type == RECORD_DELAYED_PACKET))
 		rx.delay = (const void *)((const char *)record + ring_record_size(&record->ring) -
 					  sizeof(*rx.delay));
-	if (ends_plain_write(rx.packet) && shm->process != this_process) {
-		struct busy_poll *busy_poll = &shm->link.engine->busy_poll;
-
-		busy_poll->got_write = true;
-		atomic_store_explicit(&busy_poll->expects_write, false, memory_order_relaxed);
-	}
+	if (ends_plain_write(rx.packet) && shm->process != this_process)
+		busy_poll_note_received_write(&shm->link.engine->busy_poll);
 	if (!(packet_traits(rx.packet) & IS_READ))
 		return shm->link.engine->links->receiver.packet(&rx);
 	rx.read_offset = shm->read_offset;

@@ -125,10 +125,8 @@ static void send_packet(struct link *link, const struct packet *packet)
 {
 	struct busy_poll *busy_poll = &link->engine->busy_poll;
 
-	if (unlikely(busy_poll->got_write) && ends_plain_write(packet)) {
-		busy_poll->got_write = false;
-		atomic_store_explicit(&busy_poll->expects_write, true, memory_order_relaxed);
-	}
+	if (unlikely(busy_poll->got_write) && ends_plain_write(packet))
+		busy_poll_note_reply(busy_poll);
 	write_first_line(to_shm(link), RECORD_PACKET, packet);
 	commit(to_shm(link), record_size_for(packet), is_one_sided(packet));
 }

@@ -186,11 +186,6 @@ void cm_record_close(struct cm_record *record);
 
 void cm_release_record(struct resource *resource);
 
-/* cm_finding.c */
-
-/* Removes a pending finding of this process that has that cause, if there is one. */
-void cm_finding_withdraw(const char *cause);
-
 /* cm_queue.c */
 
 struct mad_queue {

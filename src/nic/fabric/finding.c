@@ -249,10 +249,18 @@ static struct finding_record *find_own(uint32_t qp, enum finding_stage stage)
 	return record;
 }
 
+static void print_withdrawal(const char *waiter)
+{
+	char message[FINDING_MESSAGE_SIZE];
+
+	snprintf(message, sizeof(message), "the wait of %s has ended", waiter);
+	print("withdrawn", message);
+}
+
 bool finding_withdraw(uint32_t qp)
 {
 	struct finding_record *record;
-	char message[64];
+	char waiter[16];
 	bool was_shown;
 
 	if (!fabric_try_lock())
@@ -263,8 +271,8 @@ bool finding_withdraw(uint32_t qp)
 		remove_record(record);
 	fabric_unlock();
 	if (was_shown) {
-		snprintf(message, sizeof(message), "the wait of QP %u has ended", qp);
-		print("withdrawn", message);
+		snprintf(waiter, sizeof(waiter), "QP %u", qp);
+		print_withdrawal(waiter);
 	}
 	return true;
 }
@@ -291,27 +299,86 @@ void finding_show_pending(uint32_t qp)
 		fabric_unlock();
 }
 
-void finding_settle(uint32_t qp)
+/* Returns false if the record was merged with an earlier one, and is gone. */
+static bool make_final(struct finding_record *record)
 {
-	struct finding_record settled, *record, *earlier;
+	struct finding_record settled = *record, *earlier;
 
-	fabric_lock_to_read();
-	record = find_own(qp, FINDING_PENDING);
-	if (!record) {
-		fabric_unlock();
-		return;
-	}
-	settled = *record;
 	settled.stage = FINDING_FINAL;
 	earlier = find_earlier(&settled);
 	if (!earlier) {
 		FABRIC_SET(record->stage, FINDING_FINAL);
-		announce_record(record);
-		return;
+		return true;
 	}
 	FABRIC_SET(earlier->count, earlier->count + 1);
 	remove_record(record);
+	return false;
+}
+
+void finding_settle(uint32_t qp)
+{
+	struct finding_record *record;
+
+	fabric_lock_to_read();
+	record = find_own(qp, FINDING_PENDING);
+	if (record && make_final(record))
+		announce_record(record);
+	else
+		fabric_unlock();
+}
+
+/* The next after `record`, or the newest for NULL. */
+static struct finding_record *next_with_cause(struct finding_record *record, const char *cause)
+{
+	do
+		record = finding_next(record);
+	while (record && (record->stage != FINDING_PENDING || !is_own(&record->parties[0]) ||
+			  strcmp(record->cause, cause) != 0));
+	return record;
+}
+
+void finding_show_by_cause(const char *cause)
+{
+	struct finding_record *record;
+
+	fabric_lock();
+	record = next_with_cause(NULL, cause);
+	if (record && !next_with_cause(record, cause)) {
+		announce_record(record);
+		return;
+	}
+	if (record)
+		mark_shown(record);
 	fabric_unlock();
+}
+
+void finding_withdraw_by_cause(const char *cause, const char *waiter)
+{
+	struct finding_record *record;
+	bool shows;
+
+	fabric_lock();
+	record = next_with_cause(NULL, cause);
+	shows = record && record->parties[0].shown && !next_with_cause(record, cause);
+	if (record)
+		remove_record(record);
+	fabric_unlock();
+	if (shows)
+		print_withdrawal(waiter);
+}
+
+bool finding_settle_by_cause(const char *cause, const char *final_cause)
+{
+	struct finding_record *record;
+
+	fabric_lock();
+	record = next_with_cause(NULL, cause);
+	if (record && make_final(record)) {
+		fabric_save(record->cause, sizeof(record->cause));
+		snprintf(record->cause, sizeof(record->cause), "%s", final_cause);
+	}
+	fabric_unlock();
+	return record;
 }
 
 bool finding_claim(const struct finding *request)

@@ -15,7 +15,7 @@
 
 enum finding_stage {
 	FINDING_FINAL,
-	/* The QP is still retrying. The finding stands unless finding_withdraw() is called. */
+	/* A QP or a connection is still waiting. The finding stands unless it is withdrawn. */
 	FINDING_PENDING,
 	/* A responder reports it. The requester will add its work request with finding_claim(). */
 	FINDING_UNCLAIMED,
@@ -57,6 +57,17 @@ void finding_show_pending(uint32_t qp);
 
 /* Makes a QP's pending finding final, when the QP has stopped retrying. */
 void finding_settle(uint32_t qp);
+
+/*
+ * A connection has no QP to be found by, so these take the cause of one of this process's pending
+ * findings. Those with the same cause are printed, and withdrawn, in one line for all. Unlike the
+ * calls above, they wait for the lock.
+ */
+void finding_show_by_cause(const char *cause);
+/* `waiter` completes "the wait of ... has ended", which is printed if the finding was. */
+void finding_withdraw_by_cause(const char *cause, const char *waiter);
+/* For one that has been shown, so it is not printed again. False: there is none. */
+bool finding_settle_by_cause(const char *cause, const char *final_cause);
 
 /* Adds the work request to what the responder has reported for that QP. False if nothing. */
 bool finding_claim(const struct finding *request);

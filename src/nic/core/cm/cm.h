@@ -98,8 +98,10 @@ struct cm_id {
 	struct mad_datagram last_sent;
 	uint64_t response_timeout; /* in nanoseconds */
 	uint8_t max_cm_retries, retries_left;
-	bool found_no_listener; /* the REQ has been rejected once for that */
-	bool was_crossed;	/* an opposite connection has ended while this one was connecting */
+	uint8_t unanswered_copies; /* of the last message, since the peer last answered */
+	bool has_pending_timeout;  /* a pending finding says that it is unanswered */
+	bool found_no_listener;	   /* the REQ has been rejected once for that */
+	bool was_crossed; /* an opposite connection has ended while this one was connecting */
 };
 
 /* A multicast group that an id has joined. */
@@ -247,7 +249,13 @@ void cm_settle_held_findings(uint64_t now);
 void cm_report_no_route(const struct cm_id *id);
 /* For a link that is down, or a destination that no request can reach. */
 void cm_report_unreachable(const struct cm_id *id);
-void cm_report_timeout(const struct cm_id *id);
+/* The last message has been sent again. If another node stays silent, that is a pending finding. */
+void cm_note_retry(struct cm_id *id);
+/* The peer has answered, if only to ask for more time. Withdraws that finding. */
+void cm_note_answer(struct cm_id *id);
+/* No answer is awaited any more. That finding stands. */
+void cm_settle_timeout(struct cm_id *id);
+void cm_report_timeout(struct cm_id *id);
 /* `message` is a REJ, or a SIDR_REP that is no success. */
 void cm_report_rejection(const struct cm_id *id, const struct cm_message *message,
 			 enum mad_cause cause);

@@ -188,9 +188,7 @@ void cm_report_unless_crossed(const struct cm_id *id, enum finding_kind kind, co
 
 static void withdraw(struct held_finding *held)
 {
-	fabric_lock();
-	cm_finding_withdraw(held->cause);
-	fabric_unlock();
+	finding_withdraw_by_cause(held->cause, "a connection");
 	list_remove(&held->node);
 	free(held);
 }

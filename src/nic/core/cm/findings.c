@@ -8,9 +8,13 @@
 #include "nic/fabric/trace.h"
 #include "nic/util/text.h"
 
+/* One lost MAD costs one timeout, so it takes a second unanswered copy to show that more is wrong.
+ */
+#define COPIES_UNTIL_PENDING 2
+
 /* A piece of a sentence. It is returned by value, so that several can be arguments of one call. */
 struct phrase {
-	char text[160];
+	char text[FINDING_CAUSE_SIZE];
 };
 
 static struct phrase address_phrase(const union ip_address *address)
@@ -148,24 +152,87 @@ static bool a_fault_has_dropped_mads(void)
 	return has_dropped;
 }
 
-void cm_report_timeout(const struct cm_id *id)
+/* A pending finding is found by this text, so it must not change until the state does. */
+static struct phrase silence_phrase(const struct cm_id *id, unsigned int copies)
+{
+	enum ib_cm_state state = id->connection.state;
+	enum cm_attribute request = cm_is_datagram(id) ? CM_SIDR_REQ : CM_REQ;
+	struct phrase phrase;
+	struct text text = text_in(phrase.text, sizeof(phrase.text));
+
+	text_add(&text, "%s got no answer to %u %ss", connection_phrase(id).text, copies,
+		 cm_attribute_name(state == IB_CM_REP_SENT ? CM_REP : request));
+	if (!id->peer_device)
+		text_add(&text,
+			 "; check that a program there has a device open, that its --peers has %s, "
+			 "and that UDP port %u is open both ways",
+			 gid_as_address(&id->connection.local.gid).text, fabric->node.udp_port);
+	return phrase;
+}
+
+static struct phrase pending_phrase(const struct cm_id *id)
+{
+	return silence_phrase(id, COPIES_UNTIL_PENDING);
+}
+
+void cm_note_retry(struct cm_id *id)
+{
+	const struct finding finding = { .kind = FINDING_CM_TIMEOUT,
+					 .stage = FINDING_PENDING,
+					 .device = id->device->index };
+
+	if (id->peer_device || id->connection.state == IB_CM_DREQ_SENT || id->has_pending_timeout)
+		return;
+	/* These explain the silence, so the count starts again once they are over. */
+	if (!id->device->link_up || a_fault_has_dropped_mads()) {
+		id->unanswered_copies = 0;
+		return;
+	}
+	/* The copy that has just been sent has had no time to be answered. */
+	if (++id->unanswered_copies <= COPIES_UNTIL_PENDING)
+		return;
+	id->has_pending_timeout = finding_report(&finding, "%s", pending_phrase(id).text);
+	if (id->has_pending_timeout)
+		finding_show_by_cause(pending_phrase(id).text);
+}
+
+void cm_note_answer(struct cm_id *id)
+{
+	if (id->has_pending_timeout)
+		finding_withdraw_by_cause(pending_phrase(id).text, connection_phrase(id).text);
+	id->has_pending_timeout = false;
+	id->unanswered_copies = 0;
+}
+
+/* Returns whether there was a pending finding. */
+static bool settle(struct cm_id *id, unsigned int copies)
+{
+	if (!id->has_pending_timeout)
+		return false;
+	id->has_pending_timeout = false;
+	return finding_settle_by_cause(pending_phrase(id).text, silence_phrase(id, copies).text);
+}
+
+void cm_settle_timeout(struct cm_id *id)
+{
+	settle(id, COPIES_UNTIL_PENDING);
+}
+
+void cm_report_timeout(struct cm_id *id)
 {
 	unsigned int copies = id->max_cm_retries + 1;
-	struct cm_message sent;
 
-	if (a_fault_has_dropped_mads() || !cm_mad_decode(id->last_sent.mad, &sent))
+	if (a_fault_has_dropped_mads())
 		return;
-	if (sent.attribute == CM_DREQ)
+	if (id->connection.state == IB_CM_DREQ_SENT)
 		report(id, FINDING_CM_DISCONNECT_TIMEOUT,
 		       "got no DREP for %u DREQs; after RDMA_CM_EVENT_DISCONNECTED the peer must "
 		       "call "
 		       "rdma_disconnect or destroy its id",
 		       copies);
-	else if (!explain_link(id))
-		report(id, FINDING_CM_TIMEOUT,
-		       "got no answer to %u %ss; check that a program runs there, that its --peers "
-		       "has this node, and that no firewall is between them",
-		       copies, cm_attribute_name(sent.attribute));
+	else if (!explain_link(id) && !settle(id, copies))
+		finding_note(FINDING_CM_TIMEOUT, id->device->index, "%s",
+			     silence_phrase(id, copies).text);
 }
 
 /* How closely a holder of the port number resembles the listener that the id wanted. */

@@ -92,8 +92,10 @@ static void on_mra(struct cm_id *id, const struct arrival *arrival)
 	enum ib_cm_state state = id->connection.state;
 
 	if ((state == IB_CM_REQ_SENT && mra->subject == CM_SUBJECT_REQ) ||
-	    (state == IB_CM_REP_SENT && mra->subject == CM_SUBJECT_REP))
+	    (state == IB_CM_REP_SENT && mra->subject == CM_SUBJECT_REP)) {
+		cm_note_answer(id);
 		id->deadline = now_ns() + cm_response_timeout(id, mra->service_timeout);
+	}
 }
 
 /* Returns false if the request has been repeated once already. */
@@ -115,6 +117,7 @@ static void on_rej(struct cm_id *id, const struct arrival *arrival)
 
 	if (!cm_is_connecting(id) && state != IB_CM_ESTABLISHED && state != IB_CM_DREQ_SENT)
 		return;
+	cm_note_answer(id);
 	if (state == IB_CM_REQ_SENT && rej->reason == CM_REJ_INVALID_SERVICE_ID &&
 	    wait_for_late_listener(id))
 		return;
@@ -181,8 +184,10 @@ static void on_sidr_rep(struct cm_id *id, const struct arrival *arrival)
 	struct rdma_ucm_event_resp event = { .event = CM_EVENT_UNREACHABLE,
 					     .status = reply->reason };
 
-	if (id->connection.state != IB_CM_SIDR_REQ_SENT ||
-	    (reply->reason == CM_SIDR_UNSUPPORTED && wait_for_late_listener(id)))
+	if (id->connection.state != IB_CM_SIDR_REQ_SENT)
+		return;
+	cm_note_answer(id);
+	if (reply->reason == CM_SIDR_UNSUPPORTED && wait_for_late_listener(id))
 		return;
 	if (reply->reason == CM_SIDR_SUCCESS) {
 		event.event = CM_EVENT_ESTABLISHED;

@@ -16,6 +16,11 @@ void cm_enter_state(struct cm_id *id, enum ib_cm_state state)
 	/* A DREQ also shows that the connection was established, if the RTU was lost. */
 	if (id->connection.state == IB_CM_ESTABLISHED || state == IB_CM_DREQ_RCVD)
 		cm_mark_crossed(id);
+	/* Only an answer leads on to another state. A rejection has been noted as one already. */
+	if (state == IB_CM_IDLE)
+		cm_settle_timeout(id);
+	else
+		cm_note_answer(id);
 	id->connection.state = state;
 	list_remove(&id->connecting_node);
 	if (cm_is_connecting(id))
@@ -23,6 +28,7 @@ void cm_enter_state(struct cm_id *id, enum ib_cm_state state)
 	if (cm_is_accepted(id))
 		cm_withdraw_crossed(id);
 	id->retries_left = id->max_cm_retries;
+	id->unanswered_copies = awaits_response(state);
 	if (awaits_response(state))
 		id->deadline = now_ns() + id->response_timeout;
 	else if (state == IB_CM_TIMEWAIT)
@@ -106,6 +112,7 @@ void cm_timer_expired(struct cm_id *id)
 	} else if (id->retries_left) {
 		id->retries_left--;
 		cm_resend(id);
+		cm_note_retry(id);
 	} else if (state == IB_CM_DREQ_SENT) {
 		cm_report_timeout(id);
 		cm_disconnected(id, IB_CM_TIMEWAIT, -ETIMEDOUT);

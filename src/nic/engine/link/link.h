@@ -35,12 +35,12 @@ struct link_ops {
 	void (*send)(struct link *link, const struct packet *packet);
 
 	/*
-	 * For a link that would copy the reserved room again, and a run that link_gathers(). Called
-	 * after reserve(), it reads the payload from registered memory itself, and the room stays
-	 * empty. Unless the read fails, send() must follow.
+	 * For a run that link_encodes_in_place(), instead of filling the buffer from reserve(): the
+	 * link reads the payload from registered memory itself. Unless that fails, send() must
+	 * follow.
 	 */
-	bool (*gather)(struct link *link, const struct packet *run,
-		       const struct memory_source *source);
+	bool (*encode_in_place)(struct link *link, const struct packet *run,
+				const struct memory_source *source);
 
 	/* Like send(). The requester applies the delay, so that the responder is free to exit. */
 	void (*send_delayed)(struct link *link, const struct packet *response,
@@ -73,11 +73,19 @@ struct link {
 	bool stalled;  /* the receiver has read nothing for two seconds, as when in a debugger */
 	bool shares_capture;   /* what the peer sends is in this process's capture already */
 	uint32_t max_run;      /* the most payload for one descriptor; a multiple of every MTU */
-	uint32_t min_gather;   /* the least payload for gather(); 0 if that must not be called */
+	uint32_t min_in_place; /* the least payload for encode_in_place(); 0 if it has none */
 	uint32_t window;       /* if lossy: the most bytes that a QP may have unacknowledged */
-	uint32_t ack_interval; /* if lossy: after how many packets a QP must request an ACK */
+	uint32_t ack_interval; /* if lossy: after how much of that a QP must request an ACK */
 	uint32_t position;     /* advances with each packet sent */
 };
+
+/* Each packet counts as at least this much of a window, for what it takes of a socket's buffer. */
+#define SMALLEST_CHARGE 1024
+
+static inline uint32_t charge_per_packet(enum ibv_mtu mtu)
+{
+	return MAX(mtu_bytes(mtu), SMALLEST_CHARGE);
+}
 
 /* A packet as it has come from another node. */
 struct wire_arrival {
@@ -109,9 +117,9 @@ static inline void *link_reserve(struct link *link, const struct packet *packet)
 	return link->ops->reserve(link, packet);
 }
 
-static inline bool link_gathers(const struct link *link, const struct packet *run)
+static inline bool link_encodes_in_place(const struct link *link, const struct packet *run)
 {
-	return link->min_gather && run->length >= link->min_gather;
+	return link->min_in_place && run->length >= link->min_in_place;
 }
 
 static inline void link_send(struct link *link, const struct packet *packet)

@@ -38,7 +38,7 @@ bool memory_read(const struct accessor *who, const struct segment *segment, unsi
 bool memory_write(const struct accessor *who, const struct segment *segment, unsigned int rights,
 		  uint32_t offset, const void *from, uint32_t size);
 
-/* The arguments of a memory_read() that is left to someone else. */
+/* Where in registered memory a link is to read a payload. */
 struct memory_source {
 	const struct accessor *who;
 	const struct segment *segment;

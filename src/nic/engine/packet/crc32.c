@@ -76,15 +76,16 @@ static uint32_t update_by_table(uint32_t crc, const uint8_t *data, size_t size)
 /*
  * Folding, after Gopal and others, "Fast CRC Computation for Generic Polynomials Using PCLMULQDQ".
  * A block of 16 bytes, multiplied by the right power of x, can be added to a later block without
- * changing the CRC. Barrett's reduction finishes the last block.
+ * changing the CRC.
  */
 #define WITH_PCLMUL __attribute__((target("pclmul")))
 #define WITH_VPCLMUL __attribute__((target("pclmul,avx2,vpclmulqdq")))
 #define WITH_AVX512 __attribute__((target("pclmul,avx512f,vpclmulqdq")))
 
 static __m128i by_8_bytes, by_16_bytes, by_64_bytes, by_128_bytes, by_256_bytes;
-/* For each of the last 16 blocks, to 8 bytes past the last. */
-static _Alignas(64) __m128i past_the_end[16];
+/* These fold each of the last 16 blocks into a remainder of 96 bits, as by_8_bytes does the last.
+ */
+static _Alignas(64) __m128i to_remainder[16];
 /* The polynomial with its x^32, in the high half, and its inverse modulo x^64. */
 static __m128i barrett_factors;
 
@@ -106,7 +107,7 @@ WITH_PCLMUL static ALWAYS_INLINE __m128i fold(__m128i block, __m128i factors, __
 	       _mm_clmulepi64_si128(block, factors, 0x11) ^ later;
 }
 
-/* Of a block that has been folded to 8 bytes past the last. Such a one has only 12 bytes. */
+/* Barrett's reduction of a remainder of 96 bits to the CRC. */
 WITH_PCLMUL static ALWAYS_INLINE uint32_t reduce(__m128i block)
 {
 	__m128i quotient = _mm_clmulepi64_si128(block, barrett_factors, 0x00);
@@ -206,7 +207,7 @@ WITH_AVX512 static ALWAYS_INLINE uint32_t fold_by_avx512(uint32_t crc, uint8_t *
 	}
 #pragma GCC unroll 4
 	for (size_t i = 0; i < 4; i++)
-		sum = fold_512(lines[i], _mm512_load_si512(&past_the_end[4 * i]), sum);
+		sum = fold_512(lines[i], _mm512_load_si512(&to_remainder[4 * i]), sum);
 	pair = _mm512_castsi512_si256(sum) ^ _mm512_extracti64x4_epi64(sum, 1);
 	return reduce(_mm256_castsi256_si128(pair) ^ _mm256_extracti128_si256(pair, 1));
 }
@@ -246,7 +247,7 @@ static void compute_factors(void)
 	by_128_bytes = fold_factors(128);
 	by_256_bytes = fold_factors(256);
 	for (unsigned int i = 0; i < 16; i++)
-		past_the_end[i] = fold_factors(16 * (15 - i) + 8);
+		to_remainder[i] = fold_factors(16 * (15 - i) + 8);
 }
 
 static update_function *choose_fastest(void)

@@ -132,7 +132,8 @@ static uint32_t change_for_next_id(uint16_t id)
 	return changes[highest];
 }
 
-/* The same holds for the PSN, which ends the BTH. Setting AckReq is the rare exception. */
+/* The next PSN differs in its lowest bits, so those changes are kept. Others, as for AckReq, are
+ * rare. */
 static uint32_t change_for_last_word(uint32_t flipped)
 {
 	static _Atomic uint32_t changes[32];

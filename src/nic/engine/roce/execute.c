@@ -85,9 +85,9 @@ enum syndrome execute_read(const struct request *request, uint32_t offset,
 	struct link *link = request->rx->link;
 	bool done;
 
-	if (leaves_gather_to_link(request->qp, link, response)) {
+	if (can_send_in_place(request->qp, link, response)) {
 		*payload = NULL;
-		done = link->ops->gather(
+		done = link->ops->encode_in_place(
 			link, response,
 			&(struct memory_source){ &request->who, &source, rights, offset });
 	} else {

@@ -114,7 +114,8 @@ static bool asks_for_ack(const struct engine_qp *qp, const struct link *link,
 			 const struct packet *packet, unsigned int traits)
 {
 	uint32_t end = psn_add(packet->psn, packet_count(packet));
-	uint32_t interval = link->lossy ? link->ack_interval : LARGEST_WINDOW / 2;
+	uint32_t interval = link->lossy ? link->ack_interval / charge_per_packet(qp->attr.path_mtu)
+					: LARGEST_WINDOW / 2;
 
 	return qp->ops->reliable &&
 	       (traits & IS_LAST || psn_distance(qp->requester.ack_due_psn, end) >= interval);
@@ -158,7 +159,7 @@ static void describe(struct packet *packet, const struct engine_qp *qp,
 	packet->ack_request = asks_for_ack(qp, link, packet, traits);
 }
 
-/* `*payload` is the link's room. It becomes NULL if that stays empty. */
+/* `*payload` is the buffer from link_reserve(). It is set to NULL unless this fills it. */
 static bool write_payload(const struct engine_qp *qp, const struct work_request *work,
 			  struct link *link, const struct packet *run, void **payload)
 {
@@ -170,11 +171,11 @@ static bool write_payload(const struct engine_qp *qp, const struct work_request 
 		*payload = NULL;
 		return work_awaits_data(work) || buffers_permit(&who, &work->buffers, 0);
 	}
-	if (leaves_gather_to_link(qp, link, run) && work->buffers.count == 1 && !first->is_inline &&
+	if (can_send_in_place(qp, link, run) && work->buffers.count == 1 && !first->is_inline &&
 	    !qp->posts.digests) {
 		*payload = NULL;
-		return link->ops->gather(link, run,
-					 &(struct memory_source){ &who, first, 0, offset });
+		return link->ops->encode_in_place(
+			link, run, &(struct memory_source){ &who, first, 0, offset });
 	}
 	if (!work_awaits_data(work))
 		return buffers_gather(&who, &work->buffers, offset, *payload, run->length);

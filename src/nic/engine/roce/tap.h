@@ -15,7 +15,7 @@ static inline bool port_is_tapped(const struct engine *engine, const struct fabr
 /*
  * `data` is as on a link. `qp` may be NULL for a datagram. If `data` is NULL and there is a
  * payload, the packet is the QP's next request, and that is read from the send queue. Or it is a
- * response that the link gathered before the device had a sniffer, and that is not shown.
+ * response that the link encoded before the device had a sniffer, and that is not shown.
  */
 void tap_sent(struct engine *engine, unsigned int device, const struct engine_qp *qp,
 	      const struct packet *run, const uint8_t *data);

@@ -21,11 +21,11 @@ static inline bool run_fits_mtu(const struct packet *run, uint32_t length, enum 
 	       (packet_traits(run) & IS_LAST && length <= mtu_bytes(MIN(run->mtu, mtu)));
 }
 
-/* Faults and taps look at the payload, so for them it has to be in the link's room. */
-static inline bool leaves_gather_to_link(const struct engine_qp *qp, const struct link *link,
-					 const struct packet *run)
+/* Faults and taps look at the payload, so for them it is copied to the link's buffer. */
+static inline bool can_send_in_place(const struct engine_qp *qp, const struct link *link,
+				     const struct packet *run)
 {
-	return unlikely(link_gathers(link, run)) && !qp->faults &&
+	return unlikely(link_encodes_in_place(link, run)) && !qp->faults &&
 	       !port_is_tapped(qp->engine, qp->port);
 }
 
@@ -92,7 +92,7 @@ enum syndrome execute_check(struct request *request);
 /* A read is only checked. execute_read() then fetches its data, a run at a time. */
 enum syndrome execute_request(struct request *request);
 
-/* `*payload` is the link's room. It becomes NULL if that stays empty. */
+/* `*payload` is the buffer from link_reserve(). It is set to NULL unless this fills it. */
 enum syndrome execute_read(const struct request *request, uint32_t offset,
 			   const struct packet *response, void **payload);
 

@@ -2,6 +2,7 @@
  * Cuts the transport's runs into packets, and gathers those for one system call. That is made when
  * the engine's lock is released, or sooner if there is much.
  */
+#include <assert.h>
 #include <errno.h>
 #include <netinet/udp.h>
 
@@ -12,6 +13,10 @@
 /* Linux's limit for UDP_SEGMENT, until 6.9 doubled it. */
 #define MOST_SEGMENTS 64
 #define DEFAULT_HOP_LIMIT 64
+
+/* A First and a Last may each take a message of their own, and the Middles need not fill theirs. */
+_Static_assert(WIRE_MAX_RUN / 256 / MOST_SEGMENTS + 3 <= SEND_BATCH,
+	       "an empty batch holds any run");
 
 static void add_control(struct msghdr *header, int level, int type, const void *value, size_t size)
 {
@@ -210,6 +215,7 @@ void batch_begin(struct wire *wire, unsigned int device)
 void batch_add(struct wire *wire, struct packet_path path, const struct packet *run,
 	       const uint8_t *payload)
 {
+	assert(run->length <= WIRE_MAX_RUN);
 	path.source_port = wire->ports[wire->sending.device].source_port;
 	path.destination_port = fabric->node.udp_port;
 	for (uint32_t done = 0; done < packet_count(run);)

@@ -159,15 +159,16 @@ static bool follows_delayed_response(struct wire *wire, const struct packet *pac
 	       has_delayed_responses(wire, packet->source_qp);
 }
 
-static void encode_gathered(const void *payload, void *context)
+static void add_to_batch(const void *payload, void *context)
 {
 	struct wire *wire = context;
 
-	batch_add(wire, path_of(wire->gathered.qp), wire->gathered.run, payload);
+	batch_add(wire, path_of(wire->encoded.qp), wire->encoded.run, payload);
 }
 
 /* Encodes the run straight from the program's memory, as the only one in the batch. */
-static bool gather(struct link *link, const struct packet *run, const struct memory_source *source)
+static bool encode_in_place(struct link *link, const struct packet *run,
+			    const struct memory_source *source)
 {
 	const struct engine_qp *qp = qp_find(link->engine, run->source_qp);
 	struct wire *wire = wire_of(link);
@@ -177,20 +178,20 @@ static bool gather(struct link *link, const struct packet *run, const struct mem
 				   wire->reserved, run->length);
 	batch_flush(wire);
 	batch_begin(wire, qp->device);
-	wire->gathered = (struct gathered_run){ qp, run };
-	if (memory_read_in_place(source, run->length, &(struct reader){ encode_gathered, wire }))
+	wire->encoded = (struct encoded_run){ qp, run };
+	if (memory_read_in_place(source, run->length, &(struct reader){ add_to_batch, wire }))
 		return true;
-	wire->gathered.qp = NULL;
+	wire->encoded.qp = NULL;
 	batch_discard(wire);
 	return false;
 }
 
-static void send_gathered(struct wire *wire, const struct packet *run)
+static void send_encoded(struct wire *wire, const struct packet *run)
 {
-	const struct engine_qp *qp = wire->gathered.qp;
+	const struct engine_qp *qp = wire->encoded.qp;
 	const struct packet_path path = path_of(qp);
 
-	wire->gathered.qp = NULL;
+	wire->encoded.qp = NULL;
 	if (is_reliable_request(run))
 		window_charge(wire, qp, run);
 	if (check_path(wire, &path, run))
@@ -203,8 +204,8 @@ static void send_reserved(struct link *link, const struct packet *packet)
 {
 	struct wire *wire = wire_of(link);
 
-	if (wire->gathered.qp)
-		send_gathered(wire, packet);
+	if (wire->encoded.qp)
+		send_encoded(wire, packet);
 	else if (follows_delayed_response(wire, packet))
 		send_delayed(link, packet, &(struct response_delay){ 0 });
 	else
@@ -225,7 +226,7 @@ void send_init(struct wire *wire)
 	static const struct link_ops ops = {
 		.reserve = reserve,
 		.send = send_reserved,
-		.gather = gather,
+		.encode_in_place = encode_in_place,
 		.send_delayed = send_delayed,
 		.wait = window_wait,
 		.enqueue = send_past_window,
@@ -233,8 +234,8 @@ void send_init(struct wire *wire)
 	};
 
 	wire->link.ops = &ops;
-	/* Each packet is then a message, and a run may be more of those than a batch holds. */
-	wire->link.min_gather = fabric->node.without_offloads ? 0 : WIRE_LONG_RUN;
+	/* Without offloads each packet is a message, and a batch may not hold those of a run. */
+	wire->link.min_in_place = fabric->node.without_offloads ? 0 : WIRE_LONG_RUN;
 	list_init(&wire->delayed);
 	timer_init(&wire->delay_timer, wire->link.engine, release_delayed);
 }

@@ -23,15 +23,13 @@
 #define LARGEST_UDP_PAYLOAD 65507
 #define SEND_BATCH 32
 #define RECEIVE_BATCH 16
-/* Each packet counts as at least this much of a window, for what it takes of a socket's buffer. */
-#define SMALLEST_CHARGE 1024
 
 union control_buffer {
 	size_t alignment; /* that of struct cmsghdr, whose flexible array clang refuses here */
 	uint8_t bytes[4 * CMSG_SPACE(sizeof(int))];
 };
 
-/* One for sendmmsg(): packets for one QP, all of one size but for a shorter last. */
+/* A message for sendmmsg(): packets for one QP, all of one size but for a shorter last. */
 struct outgoing_message {
 	struct packet_path path;
 	uint32_t source_qp, dest_qp;
@@ -86,7 +84,7 @@ struct wire_port {
 	uint32_t receive_buffer;      /* what the kernel has granted the listener */
 	uint32_t overflows; /* the listener's count of dropped datagrams, when last seen */
 	uint64_t next_probe;
-	bool reads_one; /* message from the listener next, instead of a batch */
+	bool reads_one; /* the next recvmmsg() asks for one message, not for a batch */
 	int hop_limit;	/* the sender's own, or 0 before its first packet */
 };
 
@@ -102,11 +100,11 @@ struct wire {
 	struct timer delay_timer;
 
 	_Alignas(CACHE_LINE) uint8_t reserved[WIRE_MAX_RUN]; /* what link_reserve() hands out */
-	/* From gather() to send(). */
-	struct gathered_run {
+	/* From encode_in_place() to send(). */
+	struct encoded_run {
 		const struct engine_qp *qp;
 		const struct packet *run;
-	} gathered;
+	} encoded;
 	struct send_batch sending;
 	struct receive_buffers receiving;
 };
@@ -131,11 +129,11 @@ socklen_t socket_address(union ip_address *address, const void *gid, uint16_t po
 void send_init(struct wire *wire);
 void send_discard_delayed(struct wire *wire);
 
-/* batch.c. A run is added between a call that begins, and one that ends, flushes or discards. */
+/* batch.c. For each run: batch_begin(), batch_add(), and then one of the last three. */
 void batch_init(struct wire *wire);
 void batch_begin(struct wire *wire, unsigned int device);
 
-/* With offloads, a run that is added to an empty batch causes nothing but writes to it. */
+/* With offloads and an empty batch, this makes no system call, and so may run under a guard. */
 void batch_add(struct wire *wire, struct packet_path path, const struct packet *run,
 	       const uint8_t *payload);
 void batch_end(struct wire *wire);

@@ -18,7 +18,7 @@
 
 static uint32_t charge_for(const struct engine_qp *qp, uint32_t packets)
 {
-	return packets * MAX(mtu_bytes(qp->attr.path_mtu), SMALLEST_CHARGE);
+	return packets * charge_per_packet(qp->attr.path_mtu);
 }
 
 static uint32_t charge_of(const struct engine *engine, struct window_user *user, uint64_t now)
@@ -84,11 +84,9 @@ static void resize(struct wire *wire, uint32_t charge, bool is_retransmission)
  * Packets that request no ACK must never fill the window, even if that shrinks. While QPs share it,
  * any run may be a QP's last before it has to wait.
  */
-static uint32_t ack_interval_for(const struct wire *wire, const struct engine_qp *qp)
+static uint32_t ack_interval_for(const struct wire *wire)
 {
-	if (wire->window.count > 1)
-		return 0;
-	return MIN(wire->link.window / 2, SMALLEST_WIRE_WINDOW) / charge_for(qp, 1);
+	return wire->window.count > 1 ? 0 : MIN(wire->link.window / 2, SMALLEST_WIRE_WINDOW);
 }
 
 void window_charge(struct wire *wire, const struct engine_qp *qp, const struct packet *request)
@@ -104,7 +102,7 @@ void window_charge(struct wire *wire, const struct engine_qp *qp, const struct p
 		i++;
 	if (i == window->count && i < ARRAY_SIZE(window->users))
 		window->users[window->count++] = (struct window_user){ .qp_number = qp->number };
-	wire->link.ack_interval = ack_interval_for(wire, qp);
+	wire->link.ack_interval = ack_interval_for(wire);
 }
 
 void window_wait(struct link *link, struct link_sender *sender)

@@ -1,5 +1,6 @@
-"""peer.py FROM TO WHAT: sends one packet to a node's port 4791. Both are loopback addresses.
+"""peer.py FROM TO WHAT: sends a packet to a node's port 4791. Both are loopback addresses.
 
+A flood is 16 MB of them, which is more than the node's socket holds.
 It then waits a moment, and prints how many datagrams came back to its own port 4791.
 """
 import ipaddress
@@ -41,6 +42,7 @@ packets = {
     "translated": with_icrc(dreq, source_port=PORT + 1),
     "empty": b"",
     "long": with_icrc(bth(0x04, 300) + bytes(8000)),
+    "flood": with_icrc(bth(0x04, 300) + bytes(4000)),
     "version": with_icrc(bth(0x04, 300, version=1)),
     "qkey": with_icrc(mad(0x15, qkey=1)),
     "class": with_icrc(mad(0x15, mad_class=4)),
@@ -52,7 +54,8 @@ with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as peer:
     if what == "marked":
         peer.setsockopt(socket.IPPROTO_IP, socket.IP_TOS, CONGESTION_EXPERIENCED)
     peer.bind((source, PORT))
-    peer.sendto(packets[what], (destination, PORT))
+    for _ in range(4000 if what == "flood" else 1):
+        peer.sendto(packets[what], (destination, PORT))
     # Only an answer that is due is waited for at length.
     peer.settimeout(20 if what in ("dreq", "marked") and source == "127.0.0.3" else 0.05)
     try:

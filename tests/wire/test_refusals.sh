@@ -71,6 +71,26 @@ expect_finding server unlisted-peer 'from 127.0.0.4 is dropped.*--peers'
 expect_finding server wrong-icrc 'from 127.0.0.3.*NAT'
 expect_finding server malformed-packet '0 bytes from 127.0.0.3'
 
+udp_counter() {
+	nstat --json --noupdate --ignore --zeros "$1" | jq ".kernel.$1"
+}
+
+has_read_all() {
+	[[ $(ss -Hlun 'sport = 4791' | awk '{ print $2 }') == 0 ]]
+}
+
+# No datagram follows the last that the full socket drops, and the program is killed.
+serve a tcp -- ibv_rc_pingpong -g 3
+pid=$(on a -- rtally stat qp --json | jq '.qps[0].pid')
+before=$(udp_counter UdpRcvbufErrors)
+kill -STOP "$pid"
+send 127.0.0.3 flood >/dev/null
+kill -CONT "$pid"
+wait_until "the socket is empty" has_read_all
+kill -KILL "$pid"
+wait "$server" || :
+expect_report server ".udp_overflows > 0 and .udp_overflows == $(udp_counter UdpRcvbufErrors) - $before"
+
 # The port may be taken after the run has started.
 # shellcheck disable=SC2016 # for the inner shell
 on a --report=late.json -- sh -c '

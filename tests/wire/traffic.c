@@ -1,51 +1,14 @@
-/*
- * Verbs between this node and children on another, whose fabric $OTHER_NODE names. The children's
- * device has the address 127.0.0.5, and --peers is 127.0.0.0/29.
- */
+/* Verbs between nodes. The children's device has the address 127.0.0.5; --peers is 127.0.0.0/29. */
 #include <arpa/inet.h>
 #include <linux/filter.h>
 #include <netinet/ip.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "wire/one_sided.h"
-
-#define CHILDREN 4
-
-static struct endpoint home; /* keeps this process on its own node */
-static struct endpoint locals[CHILDREN];
-static struct remote remotes[CHILDREN];
-
-static void wait_for_parent(struct endpoint *endpoint, const struct contact *parent, int socket)
-{
-	rendezvous(socket);
-}
-
-static void start(unsigned int i, enum ibv_qp_type type,
-		  void (*body)(struct endpoint *endpoint, const struct contact *parent, int socket))
-{
-	endpoint_open(&locals[i], 0);
-	endpoint_add_qp(&locals[i], type);
-	remotes[i] = (struct remote){ .body = body };
-	remote_start(&remotes[i], &locals[i]);
-}
-
-static void forget(unsigned int i)
-{
-	close(remotes[i].socket);
-	endpoint_close(&locals[i]);
-}
-
-static void finish(unsigned int i)
-{
-	rendezvous(remotes[i].socket);
-	expect_child_success(remotes[i].pid);
-	forget(i);
-}
+#include "wire/children.h"
 
 static void data_arrives_whole_from_several_qps(void **state)
 {
@@ -75,27 +38,6 @@ static void a_wrong_key_is_refused(void **state)
 	finish(0);
 }
 
-static enum ibv_mtu childs_mtu;
-
-static void reconnect(struct endpoint *endpoint, const struct contact *peer, enum ibv_mtu mtu)
-{
-	struct ibv_qp_attr attr = connection_to(&peer->gid, peer->qp_number);
-
-	attr.path_mtu = mtu;
-	qp_move(endpoint->qp, IBV_QPS_RESET);
-	qp_start(endpoint->qp, attr);
-}
-
-static void receive_with_own_mtu(struct endpoint *endpoint, const struct contact *parent,
-				 int socket)
-{
-	reconnect(endpoint, parent, childs_mtu);
-	for (unsigned int i = 0; i < QUEUE_DEPTH; i++)
-		post_receive(endpoint, 0, HALF);
-	rendezvous(socket);
-	rendezvous(socket);
-}
-
 static void send_and_read_back(enum ibv_wr_opcode opcode, uint32_t length, enum ibv_mtu mtu)
 {
 	const uint64_t before = port_counter(0, "port_rcv_packets");
@@ -116,13 +58,11 @@ static void long_messages_arrive_whole_at_every_mtu(void **state)
 					       IBV_WR_SEND, IBV_WR_SEND_WITH_IMM };
 	const uint32_t lengths[] = { 30719, 30720, 61439, 61440, 61441, 3 * 61440, 400001 };
 
-	for (childs_mtu = IBV_MTU_256; childs_mtu <= IBV_MTU_4096; childs_mtu++) {
-		start(0, IBV_QPT_RC, receive_with_own_mtu);
-		reconnect(&locals[0], &remotes[0].contact, childs_mtu);
-		rendezvous(remotes[0].socket);
+	for (enum ibv_mtu mtu = IBV_MTU_256; mtu <= IBV_MTU_4096; mtu++) {
+		start_with_mtus(0, mtu, mtu);
 		for (size_t i = 0; i < ARRAY_SIZE(opcodes); i++) {
 			for (size_t j = 0; j < ARRAY_SIZE(lengths); j++)
-				send_and_read_back(opcodes[i], lengths[j], childs_mtu);
+				send_and_read_back(opcodes[i], lengths[j], mtu);
 		}
 		finish(0);
 	}
@@ -177,9 +117,7 @@ static void a_read_of_memory_that_faults_gets_only_a_nak(void **state)
 /* The two ends would count the response's PSNs differently, and so misplace its bytes. */
 static void a_read_from_a_peer_with_a_larger_mtu_fails(void **state)
 {
-	childs_mtu = IBV_MTU_2048;
-	start(0, IBV_QPT_RC, receive_with_own_mtu);
-	rendezvous(remotes[0].socket);
+	start_with_mtus(0, IBV_MTU_1024, IBV_MTU_2048);
 	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, 1024, IBV_WC_SUCCESS);
 	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, 8192, IBV_WC_BAD_RESP_ERR);
 	finish(0);
@@ -361,14 +299,6 @@ static void a_packet_for_another_process_is_forwarded(void **state)
 	finish(0);
 }
 
-static int set_up(void **state)
-{
-	const char *other = getenv("OTHER_NODE");
-
-	endpoint_open(&home, 0);
-	return !other || setenv("RTALLY_FABRIC", other, 1) || setenv("RTALLY_RUN", "0", 1);
-}
-
 /* With an argument, it runs only what survives lost packets. */
 int main(int argc, char **argv)
 {
@@ -390,6 +320,6 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_packet_for_another_process_is_forwarded),
 	};
 
-	return cmocka_run_group_tests(reliable, set_up, NULL) ||
+	return cmocka_run_group_tests(reliable, set_up_nodes, NULL) ||
 	       (argc == 1 && cmocka_run_group_tests(others, NULL, NULL));
 }

@@ -12,6 +12,7 @@
 #include "nic/engine/watcher.h"
 #include "nic/engine/wire/wire.h"
 #include "nic/fabric/finding.h"
+#include "nic/fabric/node.h"
 #include "nic/fabric/sender.h"
 #include "nic/util/exit_hook.h"
 #include "nic/util/realtime.h"
@@ -54,17 +55,26 @@ int engine_open(struct engine *engine)
 	return error;
 }
 
-/* Leaves the work to the progress thread, because a signal handler may have called _exit(). */
-static void await_deferred(void)
+static bool has_sent_all(const struct engine *engine)
+{
+	return !engine->links ||
+	       (list_is_empty(&engine->deferral.qps) && list_is_empty(&engine->scheduled) &&
+		!(engine->wire && wire_holds_responses(engine)));
+}
+
+/*
+ * Leaves the work to the progress thread, because a signal handler may have called _exit(). On a
+ * node, the thread that has the lock may have written a completion, and have yet to send the ACK.
+ */
+static void await_sending(void)
 {
 	struct engine *engine = &process_engine;
 	uint64_t deadline = now_ns() + LONGEST_WAIT_AT_EXIT;
-	bool are_sent = !checking();
+	bool are_sent = !checking() && !engine->wire;
 
 	while (!are_sent && now_ns() < deadline) {
 		if (engine_trylock(engine)) {
-			are_sent = !engine->links || (list_is_empty(&engine->deferral.qps) &&
-						      list_is_empty(&engine->scheduled));
+			are_sent = has_sent_all(engine);
 			engine_unlock(engine);
 		}
 		if (!are_sent)
@@ -83,8 +93,8 @@ int engine_join(struct engine *engine)
 		if (error)
 			process_leave();
 	}
-	if (checking())
-		exit_hook = await_deferred;
+	if (!error && (checking() || fabric_is_node()))
+		exit_hook = await_sending;
 	engine_unlock(engine);
 	return error;
 }
@@ -244,5 +254,7 @@ __attribute__((destructor)) static void send_deferred_at_exit(void)
 		deferred_release_all(engine);
 		quick_turn(engine, false);
 	}
+	if (engine->wire)
+		wire_finish(engine);
 	engine_unlock(engine);
 }

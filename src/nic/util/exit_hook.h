@@ -1,5 +1,5 @@
 /* How the wrapper of _exit(), which runs no destructors, reaches the engine. */
 #pragma once
 
-/* NULL unless the run has --check. It is safe in a signal handler, and after vfork(). */
+/* NULL except under --check and on a node. It is safe in a signal handler, and after vfork(). */
 extern void (*_Atomic exit_hook)(void);

@@ -26,6 +26,7 @@ void faults_close(struct engine *engine);
 void faults_follow(struct engine *engine,
 		   void (*raise)(unsigned int device, enum ibv_event_type event));
 void faults_catch_up(struct engine *engine);
+bool fault_is_set(const struct engine *engine, uint32_t id);
 
 /* Whether the table may change without a wake-up, as when a run that has faults is killed. */
 bool faults_need_polling(const struct engine *engine);

@@ -67,7 +67,6 @@ struct qp_faults {
 
 /* Gives the QP its `faults`, if it has none. False: out of memory. */
 bool faults_attach(struct engine_qp *qp);
-bool fault_is_set(const struct engine *engine, uint32_t id);
 void fault_count(uint32_t id, unsigned int device, uint64_t times);
 
 /* filter.c */

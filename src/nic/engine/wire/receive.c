@@ -1,9 +1,13 @@
 /* Reads a device's socket, turns strangers away, and cuts up what UDP_GRO has merged. */
+#include <linux/sock_diag.h>
 #include <netinet/udp.h>
 
 #include "nic/engine/wire/udp.h"
 #include "nic/fabric/finding.h"
 #include "nic/util/sys.h"
+
+/* Linux may charge a socket several times a datagram's size. */
+#define OVERFLOW_CHECKS_PER_BUFFER 8
 
 static void prepare(struct receive_buffers *buffers, unsigned int index)
 {
@@ -32,9 +36,8 @@ static bool control_is(const struct cmsghdr *control, int level, int type)
 }
 
 /* Fills in what the IP header had, and gives the size of the datagrams if there are several. */
-static uint32_t read_control(struct wire *wire, struct msghdr *header, struct wire_arrival *arrival)
+static uint32_t read_control(struct msghdr *header, struct wire_arrival *arrival)
 {
-	struct wire_port *port = &wire->ports[arrival->device];
 	uint32_t segment_size = UINT32_MAX;
 
 	for (struct cmsghdr *control = CMSG_FIRSTHDR(header); control;
@@ -51,9 +54,6 @@ static uint32_t read_control(struct wire *wire, struct msghdr *header, struct wi
 			arrival->path.hop_limit = value;
 		} else if (control_is(control, IPPROTO_UDP, UDP_GRO) && value) {
 			segment_size = value;
-		} else if (control_is(control, SOL_SOCKET, SO_RXQ_OVFL)) {
-			stat_count(arrival->device, STAT_UDP_OVERFLOWS, value - port->overflows);
-			port->overflows = value;
 		}
 	}
 	return segment_size;
@@ -79,7 +79,7 @@ static void take_message(struct wire *wire, unsigned int device, struct mmsghdr 
 		.path.source_port = ip_port(&message->from),
 		.path.destination_port = fabric->node.udp_port,
 	};
-	uint32_t segment_size = read_control(wire, &header->msg_hdr, &arrival);
+	uint32_t segment_size = read_control(&header->msg_hdr, &arrival);
 	uint32_t size = header->msg_len, offset = 0;
 	bool is_own = IN6_ARE_ADDR_EQUAL(&source, &fabric->node.addresses[device]);
 	bool is_peer = node_has_peer(&source);
@@ -100,6 +100,20 @@ static void take_message(struct wire *wire, unsigned int device, struct mmsghdr 
 	} while (offset < size);
 }
 
+/* SO_RXQ_OVFL would not do: it tells of drops only with a datagram that arrives after them. */
+void receive_count_overflows(struct wire *wire, unsigned int device)
+{
+	struct wire_port *port = &wire->ports[device];
+	uint32_t info[SK_MEMINFO_VARS] = { 0 };
+
+	port->charge_read = 0;
+	if (syscall(SYS_getsockopt, port->listener.fd, SOL_SOCKET, SO_MEMINFO, info,
+		    &(socklen_t){ sizeof(info) }))
+		return;
+	stat_count(device, STAT_UDP_OVERFLOWS, info[SK_MEMINFO_DROPS] - port->overflows);
+	port->overflows = info[SK_MEMINFO_DROPS];
+}
+
 bool receive_from_socket(struct wire *wire, unsigned int device)
 {
 	struct receive_buffers *buffers = &wire->receiving;
@@ -115,9 +129,13 @@ bool receive_from_socket(struct wire *wire, unsigned int device)
 	for (long i = 0; i < count; i++) {
 		take_message(wire, device, &buffers->headers[i], &buffers->messages[i]);
 		prepare(buffers, i);
+		port->charge_read += buffers->headers[i].msg_len + SMALLEST_CHARGE;
 		/* The sender may be waiting for this very ACK. */
 		if (buffers->headers[i].msg_len >= WIRE_LONG_RUN)
 			batch_flush(wire);
 	}
+	/* A socket drops when it is full, so much is read after its last drop. */
+	if (unlikely(port->charge_read >= port->receive_buffer / OVERFLOW_CHECKS_PER_BUFFER))
+		receive_count_overflows(wire, device);
 	return count > 0;
 }

@@ -1,16 +1,7 @@
 /* The wire as the transport's link: checks where a run may go, and passes it to the batch. */
-#include <stdlib.h>
-
 #include "nic/engine/packet/grh.h"
 #include "nic/engine/wire/udp.h"
 #include "nic/fabric/finding.h"
-
-struct delayed_response {
-	struct list node;
-	uint64_t release_time;
-	struct packet packet;
-	uint8_t data[];
-};
 
 /* Gives the device that the packet leaves from, or NULL if it must not leave. */
 static const struct fabric_device *check_path(struct wire *wire, const struct packet_path *path,
@@ -41,8 +32,8 @@ static const struct fabric_device *check_path(struct wire *wire, const struct pa
 	return NULL;
 }
 
-static void send_along(struct wire *wire, struct packet_path path, const struct packet *run,
-		       const uint8_t *payload)
+void send_along(struct wire *wire, struct packet_path path, const struct packet *run,
+		const uint8_t *payload)
 {
 	const struct fabric_device *device = check_path(wire, &path, run);
 
@@ -51,11 +42,6 @@ static void send_along(struct wire *wire, struct packet_path path, const struct 
 	batch_begin(wire, device->index);
 	batch_add(wire, path, run, payload);
 	batch_end(wire);
-}
-
-static struct packet_path path_of(const struct engine_qp *qp)
-{
-	return path_along(&fabric->devices[qp->device], &qp->attr.ah_attr.grh);
 }
 
 static bool is_reliable_request(const struct packet *packet)
@@ -85,78 +71,11 @@ static void send_run(struct wire *wire, const struct packet *run, const uint8_t 
 	send_along(wire, path_of(qp), run, data);
 }
 
-static struct delayed_response *delayed_at(struct list *node)
-{
-	return container_of(node, struct delayed_response, node);
-}
-
-static bool has_delayed_responses(struct wire *wire, uint32_t qp_number)
-{
-	struct list *node;
-
-	list_for_each(node, &wire->delayed) {
-		if (delayed_at(node)->packet.source_qp == qp_number)
-			return true;
-	}
-	return false;
-}
-
-static void release_delayed(struct timer *timer)
-{
-	struct wire *wire = container_of(timer, struct wire, delay_timer);
-	uint64_t now = wire->link.engine->clock();
-	struct list *node, *following;
-
-	list_for_each_safe(node, following, &wire->delayed) {
-		struct delayed_response *delayed = delayed_at(node);
-
-		if (delayed->release_time > now) {
-			timer_start(timer, delayed->release_time - now);
-			return;
-		}
-		send_run(wire, &delayed->packet, delayed->data);
-		list_remove(node);
-		free(delayed);
-	}
-}
-
-/* A remote requester cannot be asked to spend the delay. Without memory, the response is lost. */
-static void send_delayed(struct link *link, const struct packet *response,
-			 const struct response_delay *delay)
-{
-	struct delayed_response *delayed = malloc(sizeof(*delayed) + response->length);
-	struct wire *wire = wire_of(link);
-
-	if (!delayed)
-		return;
-	delayed->release_time = link->engine->clock() + delay->nanoseconds;
-	delayed->packet = *response;
-	memcpy(delayed->data, wire->reserved, response->length);
-	list_append(&wire->delayed, &delayed->node);
-	if (!wire->delay_timer.running)
-		timer_start(&wire->delay_timer, delay->nanoseconds);
-}
-
-void send_discard_delayed(struct wire *wire)
-{
-	struct list *node, *following;
-
-	timer_cancel(&wire->delay_timer);
-	list_for_each_safe(node, following, &wire->delayed)
-		free(delayed_at(node));
-}
-
 static void *reserve(struct link *link, const struct packet *packet)
 {
 	struct wire *wire = wire_of(link);
 
 	return !is_reliable_request(packet) || window_admits(wire) ? wire->reserved : NULL;
-}
-
-static bool follows_delayed_response(struct wire *wire, const struct packet *packet)
-{
-	return unlikely(wire->delay_timer.running) && packet_traits(packet) & IS_RESPONSE &&
-	       has_delayed_responses(wire, packet->source_qp);
 }
 
 static void add_to_batch(const void *payload, void *context)
@@ -173,7 +92,7 @@ static bool encode_in_place(struct link *link, const struct packet *run,
 	const struct engine_qp *qp = qp_find(link->engine, run->source_qp);
 	struct wire *wire = wire_of(link);
 
-	if (follows_delayed_response(wire, run))
+	if (delay_holds_earlier(wire, run))
 		return memory_read(source->who, source->segment, source->rights, source->offset,
 				   wire->reserved, run->length);
 	batch_flush(wire);
@@ -206,8 +125,8 @@ static void send_reserved(struct link *link, const struct packet *packet)
 
 	if (wire->encoded.qp)
 		send_encoded(wire, packet);
-	else if (follows_delayed_response(wire, packet))
-		send_delayed(link, packet, &(struct response_delay){ 0 });
+	else if (delay_holds_earlier(wire, packet))
+		delay_response(link, packet, &(struct response_delay){ 0 });
 	else
 		send_run(wire, packet, wire->reserved);
 }
@@ -227,7 +146,7 @@ void send_init(struct wire *wire)
 		.reserve = reserve,
 		.send = send_reserved,
 		.encode_in_place = encode_in_place,
-		.send_delayed = send_delayed,
+		.send_delayed = delay_response,
 		.wait = window_wait,
 		.enqueue = send_past_window,
 		.take_forwarded = deliver_forwarded,
@@ -236,6 +155,4 @@ void send_init(struct wire *wire)
 	wire->link.ops = &ops;
 	/* Without offloads each packet is a message, and a batch may not hold those of a run. */
 	wire->link.min_in_place = fabric->node.without_offloads ? 0 : WIRE_LONG_RUN;
-	list_init(&wire->delayed);
-	timer_init(&wire->delay_timer, wire->link.engine, release_delayed);
 }

@@ -31,7 +31,6 @@ static const struct socket_option sender_options[] = {
 static const struct socket_option listener_options[] = {
 	{ AF_UNSPEC, SOL_SOCKET, SO_REUSEPORT, 1 },
 	{ AF_UNSPEC, SOL_SOCKET, SO_RCVBUF, WANTED_RECEIVE_BUFFER },
-	{ AF_UNSPEC, SOL_SOCKET, SO_RXQ_OVFL, 1 },
 	{ AF_INET, IPPROTO_IP, IP_RECVTOS, 1 },
 	{ AF_INET, IPPROTO_IP, IP_RECVTTL, 1 },
 	{ AF_INET6, IPPROTO_IPV6, IPV6_RECVTCLASS, 1 },

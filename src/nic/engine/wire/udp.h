@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "nic/engine/packet/codec.h"
+#include "nic/engine/packet/grh.h"
 #include "nic/engine/wire/wire.h"
 #include "nic/fabric/layout.h"
 #include "nic/finding.h"
@@ -82,7 +83,8 @@ struct wire_port {
 	uint16_t source_port;	      /* the sender's */
 	struct socket_record *record; /* the listener's, or NULL */
 	uint32_t receive_buffer;      /* what the kernel has granted the listener */
-	uint32_t overflows; /* the listener's count of dropped datagrams, when last seen */
+	uint32_t overflows;   /* the listener's count of dropped datagrams, when last seen */
+	uint32_t charge_read; /* what has been read from it since */
 	uint64_t next_probe;
 	bool reads_one; /* the next recvmmsg() asks for one message, not for a batch */
 	int hop_limit;	/* the sender's own, or 0 before its first packet */
@@ -98,6 +100,7 @@ struct wire {
 	struct shared_window window;
 	struct list delayed; /* responses that a fault keeps back, in order */
 	struct timer delay_timer;
+	uint32_t faults_reviewed; /* the version of the faults that those were last held under */
 
 	_Alignas(CACHE_LINE) uint8_t reserved[WIRE_MAX_RUN]; /* what link_reserve() hands out */
 	/* From encode_in_place() to send(). */
@@ -114,6 +117,11 @@ static inline struct wire *wire_of(struct link *link)
 	return container_of(link, struct wire, link);
 }
 
+static inline struct packet_path path_of(const struct engine_qp *qp)
+{
+	return path_along(&fabric->devices[qp->device], &qp->attr.ah_attr.grh);
+}
+
 /* socket.c. All but the first need the fabric's lock. */
 int socket_open_sender(struct wire_port *port, unsigned int device);
 int socket_open_listener(struct wire_port *port, unsigned int device);
@@ -127,7 +135,20 @@ socklen_t socket_address(union ip_address *address, const void *gid, uint16_t po
 
 /* send.c */
 void send_init(struct wire *wire);
-void send_discard_delayed(struct wire *wire);
+void send_along(struct wire *wire, struct packet_path path, const struct packet *run,
+		const uint8_t *payload);
+
+/* delay.c */
+void delay_init(struct wire *wire);
+void delay_response(struct link *link, const struct packet *response,
+		    const struct response_delay *delay);
+
+/* Whether the packet is a response that has to wait behind another of its connection. */
+bool delay_holds_earlier(struct wire *wire, const struct packet *packet);
+
+/* Sends what a cleared fault has held, if the faults have changed. */
+void delay_review(struct wire *wire);
+void delay_release_all(struct wire *wire);
 
 /* batch.c. For each run: batch_begin(), batch_add(), and then one of the last three. */
 void batch_init(struct wire *wire);
@@ -151,6 +172,7 @@ bool window_serve_waiters(struct wire *wire);
 /* receive.c */
 void receive_init(struct wire *wire);
 bool receive_from_socket(struct wire *wire, unsigned int device);
+void receive_count_overflows(struct wire *wire, unsigned int device);
 
 /* deliver.c */
 

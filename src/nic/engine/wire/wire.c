@@ -59,6 +59,7 @@ int wire_open(struct engine *engine, bool listens)
 	wire->port_count = fabric->device_count;
 	send_init(wire);
 	batch_init(wire);
+	delay_init(wire);
 	window_init(wire);
 	receive_init(wire);
 	engine->wire = wire;
@@ -71,14 +72,28 @@ int wire_open(struct engine *engine, bool listens)
 	return error;
 }
 
+void wire_finish(struct engine *engine)
+{
+	struct wire *wire = engine->wire;
+
+	delay_release_all(wire);
+	batch_flush(wire);
+	for (unsigned int device = 0; wire->listens && device < wire->port_count; device++)
+		receive_count_overflows(wire, device);
+}
+
+bool wire_holds_responses(const struct engine *engine)
+{
+	return engine->wire->delay_timer.running;
+}
+
 void wire_close(struct engine *engine)
 {
 	struct wire *wire = engine->wire;
 
 	if (!wire)
 		return;
-	batch_flush(wire);
-	send_discard_delayed(wire);
+	wire_finish(engine);
 	timer_cancel(&wire->window.timer);
 	list_append_all(&engine->scheduled, &wire->window.waiters);
 	for (unsigned int device = 0; device < wire->port_count; device++) {
@@ -99,6 +114,8 @@ bool wire_poll(struct engine *engine)
 	for (unsigned int device = 0; wire->listens && device < wire->port_count; device++)
 		worked |= receive_from_socket(wire, device);
 	errno = saved_errno;
+	if (unlikely(wire_holds_responses(engine)))
+		delay_review(wire);
 	if (worked && !list_is_empty(&wire->window.waiters))
 		window_serve_waiters(wire);
 	return worked;

@@ -1,7 +1,7 @@
 /*
  * The wire: the link to other nodes, which is RoCE v2 on ordinary UDP sockets.
  *
- * A process sends from a socket of its own (send.c), within a window that all its QPs share
+ * A process sends from a socket of its own (batch.c), within a window that all its QPs share
  * (window.c). It also has a socket on each device's port 4791 (receive.c), in one SO_REUSEPORT
  * group with the node's other processes, and the kernel steers packets to it by QP number
  * (steering.c). All calls need the engine's lock unless they say so.
@@ -24,6 +24,10 @@ int wire_check_port(unsigned int device);
 int wire_check_address(const struct in6_addr *address);
 
 /* The rest are for an engine that has a wire. */
+
+/* For a process that is about to end: sends the responses that faults delay, and counts drops. */
+void wire_finish(struct engine *engine);
+bool wire_holds_responses(const struct engine *engine);
 
 /* Receives what has arrived, and resumes QPs that waited. Returns whether there was anything. */
 bool wire_poll(struct engine *engine);

@@ -86,8 +86,9 @@ void digest_compare(struct engine_qp *qp, const struct work_request *work, const
 	if (!note || !note->has_digest)
 		return;
 	if (!next->offset)
-		*digest = (struct digest){ 0 };
-	if (digest->length != next->offset)
+		*digest = (struct digest){ .position = next->position };
+	/* After a retry in mid-message, the digest may be that of a later request. */
+	if (digest->position != next->position || digest->length != next->offset)
 		return;
 	add(digest, payload, size);
 	if (digest->length < work->buffers.length ||

@@ -38,6 +38,7 @@ struct post_note {
 struct digest {
 	uint64_t sums[8], sums_of_sums[8];
 	uint32_t length;
+	uint16_t position; /* of the request, if it is being sent */
 };
 
 struct qp_posts {

@@ -65,7 +65,8 @@ static void send_run(struct link *base, const struct packet *run)
 		const struct packet packet = packet_slice(run, i, 1);
 		const uint8_t *data = link->payload + (size_t)i * mtu_bytes(run->mtu);
 
-		if (happens(link, link->script.drop)) {
+		if (happens(link, link->script.drop) ||
+		    (link->script.longest_burst && i >= link->script.longest_burst)) {
 			link->dropped++;
 			continue;
 		}

@@ -10,6 +10,7 @@ struct link_script {
 	unsigned int drop, repeat, delay;
 	unsigned int full; /* that there is no room for a moment */
 	uint64_t longest_delay;
+	unsigned int longest_burst; /* unless 0, a run loses the packets after that many */
 };
 
 struct scripted_link {

@@ -302,6 +302,11 @@ static void late_packets_keep_their_order(void **state)
 	assert_true(totals.overtaken && totals.stats[STAT_OUT_OF_SEQUENCE]);
 }
 
+static void a_burst_that_always_loses_its_end_gets_through(void **state)
+{
+	assert_true(run_script(&(struct link_script){ .longest_burst = 7 }).dropped);
+}
+
 static void all_at_once(void **state)
 {
 	struct totals totals = run_script(&(struct link_script){
@@ -317,6 +322,7 @@ int main(void)
 		cmocka_unit_test(lost_packets_are_sent_again),
 		cmocka_unit_test(repeated_packets_are_carried_out_once),
 		cmocka_unit_test(late_packets_keep_their_order),
+		cmocka_unit_test(a_burst_that_always_loses_its_end_gets_through),
 		cmocka_unit_test(all_at_once),
 	};
 

@@ -98,6 +98,55 @@ static void a_delayed_answer_holds_up_only_its_qp_and_only_until_cleared(void **
 	finish(0);
 }
 
+static void expect_five_reads(struct endpoint *endpoint, const struct contact *parent, int socket)
+{
+	uint64_t before = port_counter(1, "rx_read_requests");
+
+	rendezvous(socket);
+	rendezvous(socket);
+	assert_int_equal(port_counter(1, "rx_read_requests") - before, 5);
+	rendezvous(socket);
+	rendezvous(socket);
+}
+
+static void a_long_read_is_one_message_at_both_ends(void **state)
+{
+	const uint32_t lengths[] = { 61440, 61440, 2 * 61440, HALF, 8 };
+
+	start(0, IBV_QPT_RC, expect_five_reads);
+	rendezvous(remotes[0].socket);
+	set_fault(AT_HOME "rtally fault drop --nth 7 -d mlx5_0", locals[0].qp->qp_num);
+	set_fault("rtally fault access-error --nth 6 -d mlx5_1", remotes[0].contact.qp_number);
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++)
+		transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, lengths[i],
+			 IBV_WC_SUCCESS);
+	run(AT_HOME "rtally fault list --json | jq -e '.faults[0].fired == 0' >/dev/null");
+	rendezvous(remotes[0].socket);
+	rendezvous(remotes[0].socket);
+	transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_READ, HALF, IBV_WC_REM_ACCESS_ERR);
+	finish(0);
+}
+
+/* The second request is as long as the part of the first that is not sent again. */
+static void a_write_that_resumes_after_an_rnr_nak_has_not_changed(void **state)
+{
+	struct ibv_sge parts[2];
+	struct ibv_send_wr first, second;
+
+	start_with_mtus(0, IBV_MTU_1024, IBV_MTU_1024);
+	set_fault("rtally fault rnr --nth 1 -d mlx5_1", remotes[0].contact.qp_number);
+	fill_with_pattern(locals[0].buffer, BUFFER_SIZE, 1);
+	parts[0] = buffer_part(&locals[0], 0, 4096 + 100);
+	parts[1] = buffer_part(&locals[0], HALF + 1, 4096);
+	first = request_for(IBV_WR_RDMA_WRITE_WITH_IMM, &parts[0], 1, &remotes[0].contact, 0);
+	second = request_for(IBV_WR_RDMA_WRITE, &parts[1], 1, &remotes[0].contact, HALF);
+	first.next = &second;
+	post_request(locals[0].qp, first);
+	expect_completion(locals[0].cq, IBV_WC_SUCCESS);
+	expect_completion(locals[0].cq, IBV_WC_SUCCESS);
+	finish(0);
+}
+
 static enum ending {
 	DESTROYS_QP,
 	CLOSES_DEVICE,
@@ -144,6 +193,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_qp_asks_for_acks_whatever_the_mtu_of_another),
 		TEST(a_delayed_answer_holds_up_only_its_qp_and_only_until_cleared),
+		TEST(a_long_read_is_one_message_at_both_ends),
+		TEST(a_write_that_resumes_after_an_rnr_nak_has_not_changed),
 		TEST(a_delayed_ack_outlives_its_responder),
 	};
 

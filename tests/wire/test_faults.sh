@@ -12,4 +12,4 @@ export HOME_NODE=$PWD/node-a OTHER_NODE=$PWD/node-b
 
 # An unused fabric keeps its settings for programs that are started without `rtally run`.
 on b -- rtally devices >/dev/null
-on a -- "$build/tests/wire_faults"
+on a --check --allow remote-error -- "$build/tests/wire_faults"

@@ -173,7 +173,7 @@ static bool is_new_request(struct egress_filter *egress, const struct requester 
 	if (!egress->has_unmatched_psn)
 		egress->unmatched_psn = requester->new_psn;
 	egress->has_unmatched_psn = true;
-	if (!(packet_traits(request) & IS_FIRST))
+	if (requester->next.offset)
 		return false;
 	if (egress->dropped)
 		return request->psn == egress->unmatched_psn;
@@ -201,7 +201,7 @@ struct link *fault_filter_request(struct engine_qp *qp, struct link *link,
 {
 	struct qp_faults *faults = qp->faults;
 	struct egress_filter *egress = &faults->egress;
-	bool is_first = packet_traits(request) & IS_FIRST;
+	bool is_first = !qp->requester.next.offset;
 
 	if (!qp->ops->reliable) {
 		if (is_first && fault_filter_unreliable(qp) == FILTER_DELAY)
@@ -225,11 +225,12 @@ struct link *fault_filter_request(struct engine_qp *qp, struct link *link,
 }
 
 /* The kinds of fault that are matched on this packet. Each sees one packet of a message. */
-static unsigned int kinds_for(const struct packet *request)
+static unsigned int kinds_for(const struct engine_qp *qp, const struct packet *request)
 {
 	unsigned int traits = packet_traits(request);
 	bool takes_receive = traits & (traits & IS_SEND ? IS_FIRST : HAS_IMMEDIATE);
-	unsigned int kinds = traits & IS_FIRST ? EVERY_KIND & ~(1u << FAULT_RNR) : 0;
+	unsigned int kinds =
+		request_begins_message(qp, request) ? EVERY_KIND & ~(1u << FAULT_RNR) : 0;
 
 	/* Neither a send nor an empty write or read names any memory. */
 	if (traits & IS_SEND || (traits & HAS_RETH && !request->reth.length))
@@ -241,7 +242,7 @@ static unsigned int kinds_for(const struct packet *request)
 enum filter_action fault_filter_incoming(struct engine_qp *qp, const struct packet *request)
 {
 	struct ingress_filter *ingress = &qp->faults->ingress;
-	const struct candidate message = { FAULT_ON_RECEIVED, kinds_for(request), true,
+	const struct candidate message = { FAULT_ON_RECEIVED, kinds_for(qp, request), true,
 					   &ingress->attempts };
 	bool was_up = device_carries_traffic(qp->device);
 

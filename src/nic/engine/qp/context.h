@@ -28,6 +28,11 @@ struct requester {
 	uint8_t retries_left, rnr_retries_left;
 	bool repairing_gap; /* it is retransmitting after a gap, and ignores further NAKs for it */
 
+	/* After a timeout between nodes, the most packets that may be unacknowledged; otherwise 0.
+	 */
+	uint32_t congestion_window;
+	uint32_t acknowledged; /* packets, since that last grew */
+
 	struct timer timer;
 	uint32_t timed_psn;    /* `oldest` when the timer was started */
 	uint64_t ack_deadline; /* the timer may expire earlier, to diagnose the wait */
@@ -57,6 +62,7 @@ struct responder {
 	bool nak_sent;		/* later PSNs are silently dropped until the expected one arrives */
 	bool mismatch_reported;
 	bool replaying_read; /* the read in progress is a duplicate */
+	bool read_continues; /* the last request was a part of a long read, and not its last */
 
 	/* The message whose First has arrived, and whose Last has not. */
 	unsigned int message_kind; /* IS_SEND or IS_WRITE; 0 between messages */

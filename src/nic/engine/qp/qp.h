@@ -124,6 +124,14 @@ static inline bool qp_sends(const struct engine_qp *qp)
 	return qp->attr.qp_state == IBV_QPS_RTS || qp->attr.qp_state == IBV_QPS_SQD;
 }
 
+/* For a request that arrives in sequence. The parts of a long read are one message. */
+static inline bool request_begins_message(const struct engine_qp *qp, const struct packet *request)
+{
+	unsigned int traits = packet_traits(request);
+
+	return traits & IS_FIRST && !(traits & IS_READ && qp->responder.read_continues);
+}
+
 /* Whether a request has been posted at that position, and may be sent now. */
 static inline bool qp_has_request_at(const struct engine_qp *qp, uint16_t position)
 {

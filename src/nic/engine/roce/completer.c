@@ -16,6 +16,8 @@ static void advance_oldest(struct engine_qp *qp, const struct work_request *work
 	requester->repairing_gap = false;
 	if (unlikely(qp->wait.since))
 		qp_end_wait(qp);
+	if (unlikely(requester->congestion_window))
+		retry_grow_congestion_window(requester, packets);
 	qp_refill_retries(qp);
 	if (offset >= work->buffers.length)
 		qp_complete_send(qp, work, IBV_WC_SUCCESS);

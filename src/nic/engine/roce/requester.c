@@ -84,14 +84,26 @@ static bool is_excess_read(struct engine_qp *qp, const struct work_request *work
 /* How many packets the QP may have unacknowledged. */
 static uint32_t window_of(const struct engine_qp *qp, const struct link *link)
 {
-	return link->lossy ? MIN(link->window / mtu_bytes(qp->attr.path_mtu), LARGEST_WINDOW)
-			   : LARGEST_WINDOW;
+	if (likely(!link->lossy))
+		return LARGEST_WINDOW;
+	return MIN(link->window / mtu_bytes(qp->attr.path_mtu),
+		   qp->requester.congestion_window ? qp->requester.congestion_window
+						   : LARGEST_WINDOW);
 }
 
 static bool window_is_full(const struct engine_qp *qp, const struct link *link)
 {
 	return qp->ops->reliable && psn_distance(qp->requester.oldest.psn,
 						 qp->requester.next.psn) >= window_of(qp, link);
+}
+
+/* Two runs fit a congestion window, so that the second can reveal a loss in the first. */
+static uint32_t longest_lossy_run(const struct engine_qp *qp, const struct link *link)
+{
+	uint32_t window = qp->requester.congestion_window;
+
+	return window ? MIN(link->max_run, MAX(window / 2, 1) * mtu_bytes(qp->attr.path_mtu))
+		      : link->max_run;
 }
 
 /*
@@ -104,9 +116,11 @@ static uint32_t run_length(const struct engine_qp *qp, const struct work_request
 {
 	uint32_t offset = qp->requester.next.offset, rest = work->buffers.length - offset;
 
-	if (work->opcode != WORK_READ)
-		return MIN(rest, link->max_run);
-	return link->lossy ? MIN(rest, link->max_run - offset % link->max_run) : rest;
+	if (likely(!link->lossy))
+		return work->opcode == WORK_READ ? rest : MIN(rest, link->max_run);
+	if (work->opcode == WORK_READ)
+		return MIN(rest, link->max_run - offset % link->max_run);
+	return MIN(rest, longest_lossy_run(qp, link));
 }
 
 /* An ACK is requested at the end of each message, and before the window can fill up. */
@@ -118,7 +132,8 @@ static bool asks_for_ack(const struct engine_qp *qp, const struct link *link,
 					: LARGEST_WINDOW / 2;
 
 	return qp->ops->reliable &&
-	       (traits & IS_LAST || psn_distance(qp->requester.ack_due_psn, end) >= interval);
+	       (traits & IS_LAST || unlikely(qp->requester.congestion_window) ||
+		psn_distance(qp->requester.ack_due_psn, end) >= interval);
 }
 
 static void describe(struct packet *packet, const struct engine_qp *qp,
@@ -156,7 +171,9 @@ static void describe(struct packet *packet, const struct engine_qp *qp,
 		packet->solicited = traits & IS_LAST && work->flags & WORK_SOLICITED;
 	}
 	packet->opcode = qp->ops->transport | (unsigned int)operation;
-	packet->ack_request = asks_for_ack(qp, link, packet, traits);
+	/* A read is answered in any case, so AckReq is free to mark the last of its parts. */
+	packet->ack_request = work->opcode == WORK_READ ? offset + length == work->buffers.length
+							: asks_for_ack(qp, link, packet, traits);
 }
 
 /* `*payload` is the buffer from link_reserve(). It is set to NULL unless this fills it. */
@@ -210,7 +227,7 @@ static void advance(struct engine_qp *qp, const struct work_request *work, uint3
 
 	requester->has_sent = true;
 	requester->reads_due += work_awaits_data(work);
-	if (ack_requested)
+	if (ack_requested || work->opcode == WORK_READ)
 		requester->ack_due_psn = next->psn;
 	if (next->offset == work->buffers.length) {
 		next->position = work->next;

@@ -45,13 +45,27 @@ static void send_nak(const struct request *request, uint32_t psn, unsigned int s
 		respond(request, &nak, NULL, false);
 }
 
+/*
+ * A burst whose end was lost is sent again, and may lose its end and its AckReq again. So the
+ * newest of the duplicates is acknowledged without one.
+ */
+static bool needs_ack(const struct request *request, bool is_new)
+{
+	const struct packet *packet = request->packet;
+
+	if (packet->ack_request || request->traits & IS_ATOMIC)
+		return true;
+	return !is_new && request->rx->link->lossy &&
+	       psn_add(packet->psn, packet_count(packet)) == request->qp->responder.expected_psn;
+}
+
 static void send_ack(const struct request *request, bool is_new)
 {
 	const struct packet *packet = request->packet;
 	bool is_atomic = request->traits & IS_ATOMIC;
 	struct packet ack;
 
-	if (!request->qp->ops->reliable || !(packet->ack_request || is_atomic))
+	if (!request->qp->ops->reliable || !needs_ack(request, is_new))
 		return;
 	describe(&ack, request, is_atomic ? OP_ATOMIC_ACKNOWLEDGE : OP_ACKNOWLEDGE,
 		 psn_add(packet->psn, packet_count(packet) - 1), SYNDROME_ACK);
@@ -165,6 +179,15 @@ static uint32_t psns_taken_by(const struct request *request)
 	return packet_count(request->packet);
 }
 
+/* See run_length() and describe() in requester.c. Other requesters ask for a read at once. */
+static bool is_early_part_of_read(const struct request *request)
+{
+	const struct link *link = request->rx->link;
+
+	return request->traits & IS_READ && !request->packet->ack_request && link->lossy &&
+	       request->packet->reth.length == link->max_run;
+}
+
 static enum rx_result accept_request(const struct request *request)
 {
 	struct engine_qp *qp = request->qp;
@@ -178,6 +201,7 @@ static enum rx_result accept_request(const struct request *request)
 	responder->offset += request->packet->length;
 	responder->message_kind = is_last ? 0 : request->traits & KIND_MASK;
 	responder->nak_sent = responder->replaying_read = false;
+	responder->read_continues = is_early_part_of_read(request);
 	atomic_store_explicit(&qp->record->receive_psn, responder->expected_psn,
 			      memory_order_relaxed);
 	if (request->traits & IS_READ)
@@ -192,7 +216,7 @@ static enum rx_result accept_request(const struct request *request)
 /* A request counts once, when its first packet is executed or gets a NAK other than RNR. */
 static void count_request(const struct request *request, enum syndrome syndrome)
 {
-	if (!(request->traits & IS_FIRST) || syndrome == SYNDROME_RNR_NAK)
+	if (!request_begins_message(request->qp, request->packet) || syndrome == SYNDROME_RNR_NAK)
 		return;
 	if (request->traits & IS_WRITE)
 		qp_count(request->qp, STAT_RX_WRITE_REQUESTS, 1);

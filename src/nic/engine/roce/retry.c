@@ -13,6 +13,8 @@
 #define LONGEST_TIMER (300 * MILLISECOND)
 /* A timeout of microseconds must not keep the thread busy while nothing is lost. */
 #define SHORTEST_RECHECK MILLISECOND
+/* A congestion window of this many packets no longer limits much, and is given up. */
+#define LARGEST_CONGESTION_WINDOW 1024
 
 /* The specification's RNR timer: 0.01, 0.02, 0.03, 0.04, 0.06 ms and so on. 0 is the longest. */
 static uint64_t rnr_delay(unsigned int code)
@@ -145,6 +147,31 @@ static void end_pause(struct engine_qp *qp)
 	qp_schedule(qp);
 }
 
+/*
+ * A short queue on the path drops the end of a burst, and with it the request for an ACK. The same
+ * burst would meet the same fate, so each timeout cuts it to a quarter.
+ */
+static void shrink_congestion_window(struct requester *requester)
+{
+	uint32_t in_flight = psn_distance(requester->oldest.psn, requester->next.psn);
+
+	if (requester->congestion_window)
+		in_flight = MIN(in_flight, requester->congestion_window);
+	requester->congestion_window = MAX(in_flight / 4, 1);
+	requester->acknowledged = 0;
+}
+
+void retry_grow_congestion_window(struct requester *requester, uint32_t acknowledged)
+{
+	requester->acknowledged += acknowledged;
+	if (requester->acknowledged < requester->congestion_window)
+		return;
+	requester->acknowledged = 0;
+	requester->congestion_window += 1 + requester->congestion_window / 16;
+	if (requester->congestion_window > LARGEST_CONGESTION_WINDOW)
+		requester->congestion_window = 0;
+}
+
 static bool response_is_overdue(const struct engine_qp *qp)
 {
 	const struct requester *requester = &qp->requester;
@@ -192,6 +219,8 @@ void retry_timer_expired(struct timer *timer)
 		start_timer(qp, 0);
 		return;
 	}
+	if (requester->route.via_gateway)
+		shrink_congestion_window(requester);
 	retry(qp, STAT_LOCAL_ACK_TIMEOUT_ERR);
 	/* The destination may not have existed when it was last looked up. */
 	requester->route = (struct route){ 0 };

@@ -51,6 +51,7 @@ void completer_receive(struct engine_qp *qp, const struct rx_packet *rx);
 /* retry.c */
 void retry_start_timer(struct engine_qp *qp);
 void retry_timer_expired(struct timer *timer);
+void retry_grow_congestion_window(struct requester *requester, uint32_t acknowledged);
 
 /* A NAK or a later response has shown that a packet was lost. */
 void retry_after_gap(struct engine_qp *qp, enum stat_id cause);

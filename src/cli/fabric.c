@@ -61,6 +61,11 @@ int join_named_fabric_quietly(void)
 
 int fail_no_device(void)
 {
+	char folder[PATH_MAX];
+
+	if (nic_find_node(folder))
+		return fail("no RDMA device found\nA node is running; to see it, add --fabric %s",
+			    folder);
 	return fail("no RDMA device found\n"
 		    "For a software one, use 'rtally run -- rtally %s ...', or name a running "
 		    "program's fabric with --fabric DIR.",

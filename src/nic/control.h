@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -67,8 +68,14 @@ bool nic_is_stalled(void);
  */
 int nic_begin_run(const struct run_options *options, uint32_t *run);
 
-/* On a node, tells the peers of programs that have ended, as a kernel would. */
-void nic_end_connections(void);
+/*
+ * On a node, tells the peers of programs that have ended or are dying, as a kernel would. The
+ * packets count for `run`, which is the id from nic_begin_run(), or 0.
+ */
+void nic_end_connections(uint32_t run);
+
+/* Finds one of the user's nodes that is in use in its default folder, unless a fabric is open. */
+bool nic_find_node(char folder[static PATH_MAX]);
 
 /* Fails if the programs of a run may have used another fabric, because this one was removed. */
 int nic_check_fabric(void);

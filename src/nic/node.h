@@ -8,6 +8,7 @@
 #define NODE_MAX_ADDRESSES 16
 #define NODE_MAX_PEERS 64
 #define NODE_DEFAULT_PORT 4791
+#define IPV6_BITS 128
 #define IPV4_MAPPING_BITS 96
 
 /* IPv4 addresses are mapped into IPv6, as in a GID, which makes their prefixes longer. */

@@ -1,4 +1,4 @@
-"""peer.py FROM TO WHAT: sends a packet to a node's port 4791. Both are loopback addresses.
+"""peer.py FROM TO WHAT [QP]: sends a packet to a node's port 4791. Both are loopback addresses.
 
 A flood is 16 MB of them, which is more than the node's socket holds.
 It then waits a moment, and prints how many datagrams came back to its own port 4791.
@@ -12,7 +12,8 @@ import zlib
 PORT = 4791
 IP_MTU_DISCOVER, IP_PMTUDISC_DO = 10, 2
 CONGESTION_EXPERIENCED = 3
-source, destination, what = sys.argv[1:]
+source, destination, what = sys.argv[1:4]
+target = int(sys.argv[4]) if sys.argv[4:] else 300
 assert ipaddress.ip_address(source).is_loopback and ipaddress.ip_address(destination).is_loopback
 
 
@@ -46,6 +47,8 @@ packets = {
     "version": with_icrc(bth(0x04, 300, version=1)),
     "qkey": with_icrc(mad(0x15, qkey=1)),
     "class": with_icrc(mad(0x15, mad_class=4)),
+    "uc": with_icrc(bth(0x24, target) + bytes(16)),
+    "ud": with_icrc(bth(0x64, target) + struct.pack(">II", 1, 300) + bytes(16)),
     "cnp": with_icrc(bth(0x81, 300) + bytes(16)),
 }
 

@@ -22,6 +22,18 @@ refused 2 'too long' --address "$(printf '1%.0s' {1..200})" --peers 127.0.0.3
 for bad in 0.0.0.0 224.0.0.1 :: fe80::1; do
 	refused 2 'cannot be a wildcard, multicast or link-local' --address $bad --peers 127.0.0.3
 done
+for bad in 0.0.0.0 224.0.0.1 224.0.0.0/4 255.255.255.255; do
+	refused 2 'peers cannot have a wildcard, multicast or link-local' "${own[@]}" --peers $bad
+done
+for bad in :: fe80::/64 fe80::1 ff02::1; do
+	refused 2 'peers cannot have a wildcard, multicast or link-local' --address ::1 --peers $bad
+done
+for wide in 0.0.0.0/0 0.0.0.0/1 224.0.0.0/2 127.255.255.255/8; do
+	expect_status 0 rtally run "${own[@]}" --peers $wide -- true
+done
+expect_status 0 rtally run --address ::1 --peers ::/0 -- true
+refused 2 'address cannot have a broadcast' --address 127.255.255.255 --peers 127.0.0.3
+refused 2 'peers cannot have a broadcast' "${own[@]}" --peers 127.255.255.255
 refused 2 'twice' --address 127.0.0.2,127.0.0.2 --peers 127.0.0.3
 refused 2 'at most 16' --address "$(seq -s, -f '127.0.1.%g' 17)" --peers 127.0.0.3
 refused 2 'at most 64' "${own[@]}" --peers "$(seq -s, -f '127.0.1.%g' 65)"
@@ -114,6 +126,12 @@ fails tcp ibv_rc_pingpong -g 2
 expect_finding client not-on-wire 'RoCE v1.*use GID index 3'
 expect_report client '.port_xmit_constraint_errors > 0'
 expect_report server '.port_rcv_packets == 0'
+
+serve a tcp --udp-port 4792 -- ibv_rc_pingpong -g 3
+! on b --report=client.json -- ibv_rc_pingpong -g 3 127.0.0.2 &>/dev/null || fail "the ports differ"
+kill "$server"
+wait "$server" || :
+expect_finding client no-response 'UDP port 4791 is its port too and open both ways$'
 
 ! on b --report=client.json -- rping -c -a 192.0.2.1 2>/dev/null || fail "rping left --peers"
 expect_finding client cm-no-route 'among --peers'

@@ -7,7 +7,6 @@
 #include "cli/command.h"
 #include "cli/message.h"
 
-#define IPV6_BITS 128
 #define IPV4_BITS 32
 #define LONGEST_ITEM (INET6_ADDRSTRLEN + sizeof("/128"))
 
@@ -40,6 +39,21 @@ static int add_address(struct node_settings *node, char *text)
 	return EXIT_SUCCESS;
 }
 
+/*
+ * The ranges that no node can be in are prefixes too. One that is not inside them has a possible
+ * address at the start of one of its halves.
+ */
+static bool can_have_node(const struct node_prefix *prefix)
+{
+	struct in6_addr start = prefix->address;
+
+	for (uint32_t bit = prefix->length; bit < IPV6_BITS; bit++)
+		start.s6_addr[bit / 8] &= ~(0x80 >> bit % 8);
+	if (!is_node_address(&start) && prefix->length < IPV6_BITS)
+		start.s6_addr[prefix->length / 8] |= 0x80 >> prefix->length % 8;
+	return is_node_address(&start);
+}
+
 static int add_peer(struct node_settings *node, char *text)
 {
 	char *slash = strchr(text, '/'), *end;
@@ -63,6 +77,10 @@ static int add_peer(struct node_settings *node, char *text)
 		return usage_error("--peers takes at most %u addresses or prefixes",
 				   NODE_MAX_PEERS);
 	prefix.length = IPV6_BITS - bits + length;
+	if (!can_have_node(&prefix))
+		return usage_error("--peers cannot have a wildcard, multicast or link-local "
+				   "address such as %s",
+				   text);
 	node->peers[node->peer_count++] = prefix;
 	return EXIT_SUCCESS;
 }

@@ -290,7 +290,7 @@ static int run(int argc, char **argv)
 		status = prepare(&job);
 	if (!status) {
 		execute(&job.report);
-		nic_end_connections();
+		nic_end_connections(job.run);
 		if (job.faults.count)
 			run_faults_review(job.run);
 		status = run_capture_end(&job.capture);

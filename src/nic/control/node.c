@@ -2,6 +2,7 @@
 #include "nic/control/node.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <stdio.h>
@@ -9,14 +10,27 @@
 
 #include "nic/control.h"
 #include "nic/control/open.h"
+#include "nic/control/status.h"
+#include "nic/engine/link/capture.h"
 #include "nic/engine/wire/wire.h"
+#include "nic/fabric/attach.h"
+#include "nic/fabric/capture.h"
 #include "nic/fabric/folder.h"
 #include "nic/fabric/layout.h"
+#include "nic/fabric/run.h"
 #include "nic/util/address.h"
 #include "nic/util/sys.h"
 
 /* As for the software interfaces, which the driver's buffers are sized for. */
 #define LARGEST_MTU 9978
+
+static int refuse_broadcast(const char *option, const struct in6_addr *address)
+{
+	return wire_is_broadcast(address)
+		       ? fabric_fail(EINVAL, "%s cannot have a broadcast address such as %s",
+				     option, gid_as_address(address).text)
+		       : 0;
+}
 
 int node_check_addresses(const struct node_settings *node)
 {
@@ -31,6 +45,12 @@ int node_check_addresses(const struct node_settings *node)
 					   "%s is kept for software devices without --address",
 					   gid_as_address(address).text);
 		error = wire_check_address(address);
+		if (!error)
+			error = refuse_broadcast("--address", address);
+	}
+	for (uint32_t i = 0; !error && i < node->peer_count; i++) {
+		if (node->peers[i].length == IPV6_BITS)
+			error = refuse_broadcast("--peers", &node->peers[i].address);
 	}
 	return error;
 }
@@ -43,6 +63,22 @@ void node_extend_folder(const struct node_settings *node, char folder[static PAT
 	/* The folder's path may go into LD_PRELOAD, where a colon is a separator. */
 	for (char *colon; (colon = strchr(folder + length, ':'));)
 		*colon = '.';
+}
+
+bool nic_find_node(char folder[static PATH_MAX])
+{
+	bool is_found = false;
+	glob_t folders;
+
+	snprintf(folder, PATH_MAX, "%s/rtally-%u-*", folder_default_parent(), geteuid());
+	if (fabric || glob(folder, 0, NULL, &folders))
+		return false;
+	for (size_t i = 0; !is_found && i < folders.gl_pathc; i++) {
+		snprintf(folder, PATH_MAX, "%s", folders.gl_pathv[i]);
+		is_found = fabric_is_busy(folder);
+	}
+	globfree(&folders);
+	return is_found;
 }
 
 static struct in6_addr host_of(const struct sockaddr *address)
@@ -122,23 +158,38 @@ int node_prepare(void)
 }
 
 /* The end of a run must not wait for a stopped process. The node's next program sends the MADs. */
-static bool try_to_join(void)
+static bool try_to_join(uint32_t run)
 {
 	int error;
 
 	if (!fabric_try_lock())
 		return false;
 	error = control_join();
+	/* This process joined before its run began, so it has counted and captured outside it. */
+	if (!error && run != NO_RUN) {
+		FABRIC_SET(this_process->run, run);
+		FABRIC_SET(this_process->capture, capturing_run(run));
+	}
 	fabric_unlock();
 	return !error;
 }
 
-void nic_end_connections(void)
+void nic_end_connections(uint32_t run)
 {
-	if (!fabric_is_node() || !process_reap_dead() || !fabric->cm.orphans.length ||
-	    !try_to_join())
+	if (!fabric_is_node())
+		return;
+	/*
+	 * A program that was killed together with the command may still be dying. Unlike one that
+	 * lives on, it does not answer, so this lasts until it is dead.
+	 */
+	ask_for_status(RESOURCE_CM_ID);
+	if (!process_reap_dead() || !fabric->cm.orphans.length || !try_to_join(run))
 		return;
 	engine_lock(&process_engine);
+	capture_sender_close(&process_engine);
+	capture_sender_open(&process_engine);
+	/* Signals are blocked by now, so nothing could end a wait for a stopped reader. */
+	capture_sender_limit_wait(&process_engine);
 	if (!wire_open(&process_engine, false))
 		wire_close(&process_engine);
 	engine_unlock(&process_engine);

@@ -5,62 +5,11 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "nic/control/status.h"
 #include "nic/fabric/folder.h"
 #include "nic/fabric/layout.h"
 #include "nic/fabric/records.h"
-#include "nic/util/clock.h"
-#include "nic/util/futex.h"
 #include "nic/util/verbs_names.h"
-
-/* For all processes together. One that is seen to be stopped is not waited for. */
-#define LONGEST_WAIT SECOND
-#define CHECK_INTERVAL (10 * MILLISECOND)
-/* A tracer stops a process all the time, but only a debugger for long. */
-#define CHECKS_UNDER_TRACER 10
-
-static bool is_since(uint32_t answered, uint32_t request)
-{
-	return (int32_t)(answered - request) >= 0;
-}
-
-static bool has_qps(const struct process_record *process)
-{
-	return process->resources[RESOURCE_QP] && process_is_alive(process);
-}
-
-static bool is_stopped(const struct process_record *process, unsigned int checks)
-{
-	char state = proc_state(identity_pid(&process->identity));
-
-	return state == 'T' || (state == 't' && checks >= CHECKS_UNDER_TRACER);
-}
-
-static void await_answer(struct process_record *process, uint32_t request, uint64_t deadline)
-{
-	for (unsigned int checks = 0;; checks++) {
-		uint32_t answered = process->status_request;
-
-		if (is_since(answered, request) || !has_qps(process) || now_ns() >= deadline ||
-		    is_stopped(process, checks))
-			return;
-		futex_wait(&process->status_request, answered, CHECK_INTERVAL);
-	}
-}
-
-static uint32_t ask_for_status(void)
-{
-	uint32_t request = ++fabric->status_requests;
-	uint64_t deadline = now_ns() + LONGEST_WAIT;
-	struct process_record *process;
-
-	for (process = process_next(NULL); process; process = process_next(process)) {
-		if (has_qps(process))
-			process_wake(process, true);
-	}
-	for (process = process_next(NULL); process; process = process_next(process))
-		await_answer(process, request, deadline);
-	return request;
-}
 
 /* An array with room for each record of the type. */
 static void *allocate_for(enum resource_type type, size_t size)
@@ -85,7 +34,7 @@ static const void *next_record(enum resource_type type, const struct resource *l
 
 int nic_list_qps(struct nic_qp_list *list)
 {
-	uint32_t request = ask_for_status();
+	uint32_t request = ask_for_status(RESOURCE_QP);
 	const struct qp_record *qp;
 
 	fabric_lock_to_read();

@@ -378,6 +378,18 @@ static int open_busy(int folder_fd)
 	return -1;
 }
 
+bool fabric_is_busy(const char *path)
+{
+	int folder_fd = sys_open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
+	int fd = folder_fd < 0 ? -1 : open_busy(folder_fd);
+
+	if (folder_fd >= 0)
+		sys_close(folder_fd);
+	if (fd >= 0)
+		sys_close(fd);
+	return fd >= 0;
+}
+
 static int attach_in(int folder_fd, const struct fabric_settings *settings)
 {
 	int fd = open_busy(folder_fd), error;

@@ -27,6 +27,9 @@ int fabric_attach_named(void);
 int fabric_attach(const struct fabric_settings *settings);
 const char *fabric_error(void);
 
+/* Whether any process is attached to the fabric in that folder. This one must not be. */
+bool fabric_is_busy(const char *path);
+
 /* False if the attached fabric's file has been removed or replaced in its folder. */
 bool fabric_is_in_place(void);
 

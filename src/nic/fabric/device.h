@@ -64,6 +64,7 @@ struct fabric_device {
 	struct device_counters counters;
 	struct port_counting counting;
 	struct socket_group sockets;
+	fabric_ref qp_blocks; /* on a node: how many numbers of each block have been used */
 };
 
 void device_init(struct fabric_device *device, unsigned int index,

@@ -39,6 +39,8 @@ void finding_format(const struct finding_record *record, char buffer[static FIND
 	}
 	if (record->parties[0].qp)
 		put_qp(&text, &record->parties[0]);
+	else if (record->parties[0].is_remote)
+		text_add(&text, "a QP on another node");
 	else
 		put_process(&text, &record->parties[0].process);
 	if (record->parties[1].qp) {

@@ -12,7 +12,7 @@
 #include "nic/fabric/shared.h"
 
 /* Raise it with every change to a structure that lives in the fabric. */
-#define FABRIC_LAYOUT_VERSION 7
+#define FABRIC_LAYOUT_VERSION 8
 
 #define FABRIC_MAGIC "rtally\n"
 #define FABRIC_JOURNAL_SIZE 32768

@@ -77,6 +77,11 @@ struct fabric_device *node_device_towards(const void *gid)
 	return first;
 }
 
+static uint32_t block_of(uint32_t number)
+{
+	return number % QP_NUMBERS_PER_DEVICE / QP_BLOCK_SIZE;
+}
+
 /* The first QP of the block that has that number, if there is any. */
 static const struct resource *first_in_block(unsigned int device, uint32_t number)
 {
@@ -102,15 +107,33 @@ static uint32_t find_empty_block(unsigned int device)
 }
 
 /* Should two processes ever share a block, the packets of one only take longer. */
-void node_choose_qp_number(struct process_record *owner, unsigned int device)
+bool node_choose_qp_number(struct process_record *owner, unsigned int device)
 {
+	uint16_t *used =
+		fabric_need(&fabric->devices[device].qp_blocks, BLOCKS_PER_DEVICE * sizeof(*used));
 	uint32_t number = owner->next_qp_numbers[device];
 	const struct resource *first = first_in_block(device, number);
 
+	if (!used)
+		return false;
 	if (number % QP_BLOCK_SIZE == 0 || (first && first->owner != owner->slot))
 		number = find_empty_block(device);
 	FABRIC_SET(fabric->devices[device].resources[RESOURCE_QP].next_id, number);
 	FABRIC_SET(owner->next_qp_numbers[device], number + 1);
+	used += block_of(number);
+	FABRIC_SET(*used, MAX(*used, number % QP_BLOCK_SIZE + 1));
+	return true;
+}
+
+/* Numbers rise: from the start of each block on a node, and from the device's first elsewhere. */
+bool device_has_had_qp(const struct fabric_device *device, uint32_t number)
+{
+	const uint16_t *used = fabric_at(device->qp_blocks);
+
+	if (number / QP_NUMBERS_PER_DEVICE != device->index || !block_of(number))
+		return false;
+	return used ? number % QP_BLOCK_SIZE < used[block_of(number)]
+		    : number < device->resources[RESOURCE_QP].next_id;
 }
 
 void node_release_socket(struct resource *resource)

@@ -44,6 +44,12 @@ bool node_has_peer(const void *gid);
 /* The device that is to reach a peer if the program names none. NULL: all have been removed. */
 struct fabric_device *node_device_towards(const void *gid);
 
-/* These need the lock. The first makes the number that it chooses the device's next. */
-void node_choose_qp_number(struct process_record *owner, unsigned int device);
+/* The others need the lock. */
+
+/* Makes the number that it chooses the device's next. False if the fabric is out of room. */
+bool node_choose_qp_number(struct process_record *owner, unsigned int device);
+
+/* Whether the device has or has had a QP of that number. The fabric need not be a node. */
+bool device_has_had_qp(const struct fabric_device *device, uint32_t number);
+
 void node_release_socket(struct resource *resource);

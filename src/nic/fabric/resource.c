@@ -47,9 +47,8 @@ void *resource_add_for(struct process_record *owner, enum resource_type type, un
 
 	if (!resource)
 		return NULL;
-	if (type == RESOURCE_QP && fabric_is_node())
-		node_choose_qp_number(owner, device);
-	if (id_table_add(table_of(type, device), resource, first, last, &resource->id)) {
+	if ((type == RESOURCE_QP && fabric_is_node() && !node_choose_qp_number(owner, device)) ||
+	    id_table_add(table_of(type, device), resource, first, last, &resource->id)) {
 		fabric_free(resource, size);
 		return NULL;
 	}

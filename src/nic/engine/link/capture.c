@@ -64,6 +64,15 @@ void capture_sender_close(struct engine *engine)
 	engine->capture = NULL;
 }
 
+void capture_sender_limit_wait(struct engine *engine)
+{
+	const struct timeval patience = { .tv_sec = 1 };
+
+	if (engine->capture)
+		syscall(SYS_setsockopt, engine->capture->socket.fd, SOL_SOCKET, SO_SNDTIMEO,
+			&patience, sizeof(patience));
+}
+
 void capture_flush(struct engine *engine)
 {
 	struct capture_sender *sender = engine->capture;

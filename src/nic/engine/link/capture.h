@@ -1,6 +1,6 @@
 /*
  * Sends frames to the capture of this process's run: see fabric/capture.h. All calls need the
- * engine's lock, and but for the first two they need `engine->capture` not to be NULL.
+ * engine's lock, and but for the first three they need `engine->capture` not to be NULL.
  */
 #pragma once
 
@@ -10,6 +10,9 @@
 /* Does nothing unless the run has a capture. A failure is reported to the run. */
 void capture_sender_open(struct engine *engine);
 void capture_sender_close(struct engine *engine);
+
+/* Makes the capture fail if its reader takes nothing for a second, instead of waiting for it. */
+void capture_sender_limit_wait(struct engine *engine);
 
 /* Adds a frame of at most LINK_MAX_FRAME_SIZE bytes. */
 void capture_add(struct engine *engine, unsigned int device, bool is_inbound, const uint8_t *frame,

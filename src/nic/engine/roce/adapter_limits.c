@@ -20,6 +20,9 @@ bool refuses_long_packet(struct engine_qp *qp, const struct packet *packet)
 	if (MIN(length, mtu_bytes(packet->mtu)) <= path_port_mtu(qp))
 		return false;
 	qp->requester.lost_long_packet = true;
+	/* Without --check the kernel would refuse these, and they would be counted there. */
+	if (qp->requester.route.via_gateway && device_carries_traffic(qp->device))
+		stat_count(qp->device, STAT_XMIT_DISCARDS, packet_count(packet));
 	return true;
 }
 

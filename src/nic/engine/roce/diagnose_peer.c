@@ -75,9 +75,7 @@ static bool diagnose_absence(struct diagnosis *diagnosis, const struct fabric_de
 		return diagnose(diagnosis, FINDING_NO_PEER,
 				"QP %u is on %s, but the destination GID is that of %s", number,
 				device_name_of(number), device->name);
-	if (number / QP_NUMBERS_PER_DEVICE == device->index &&
-	    number % QP_NUMBERS_PER_DEVICE >= FIRST_QP_NUMBER &&
-	    number < device->resources[RESOURCE_QP].next_id)
+	if (device_has_had_qp(device, number))
 		return diagnose(diagnosis, FINDING_PEER_GONE,
 				"QP %u has been destroyed, or its process has ended", number);
 	diagnose(diagnosis, FINDING_NO_PEER, "%s has no QP %u", device->name, number);
@@ -161,6 +159,15 @@ void report_undeliverable(const struct engine_qp *qp, const union ibv_gid *gid, 
 	finding_report(&finding, "%s", diagnosis.cause);
 }
 
+static bool diagnose_long_packet(struct diagnosis *diagnosis, const struct engine_qp *qp)
+{
+	return qp->requester.lost_long_packet &&
+	       diagnose(diagnosis, FINDING_MTU_ABOVE_PORT,
+			"its packets of up to %u bytes (path_mtu) do not fit the MTU of %u on "
+			"the way, and are lost",
+			mtu_bytes(qp->attr.path_mtu), path_port_mtu(qp));
+}
+
 static bool diagnose_connection(struct diagnosis *diagnosis, const struct engine_qp *qp,
 				const struct qp_record *peer)
 {
@@ -180,11 +187,7 @@ static bool diagnose_connection(struct diagnosis *diagnosis, const struct engine
 				"it has PSN %u, but QP %u expects %u; each side's sq_psn must be "
 				"the other's rq_psn",
 				requester->oldest.psn, number, expected);
-	return requester->lost_long_packet &&
-	       diagnose(diagnosis, FINDING_MTU_ABOVE_PORT,
-			"its packets of up to %u bytes (path_mtu) do not fit the MTU of %u on "
-			"the way, and are lost",
-			mtu_bytes(qp->attr.path_mtu), path_port_mtu(qp));
+	return diagnose_long_packet(diagnosis, qp);
 }
 
 /* Shared memory loses nothing, so with both ends set up correctly a fault is the likely cause. */
@@ -208,13 +211,15 @@ static bool diagnose_remote_timeout(struct diagnosis *diagnosis, const struct en
 	if (qp->record->faults_hit || (requester->retries_left == qp->attr.retry_cnt &&
 				       requester->retries_left && qp_ack_timeout(qp)))
 		return false;
+	if (diagnose_long_packet(diagnosis, qp))
+		return true;
 	return diagnose(
 		diagnosis, FINDING_NO_RESPONSE,
 		"nothing acknowledges PSN %u at %s; on that node, look whether QP %u exists, "
-		"is in RTR, names QP %u and expects that PSN, and whether its --peers has "
-		"this node",
+		"is in RTR, names QP %u and expects that PSN, whether its --peers has this "
+		"node, and whether UDP port %u is its port too and open both ways",
 		requester->oldest.psn, gid_text(&qp->attr.ah_attr.grh.dgid, text),
-		qp->attr.dest_qp_num, qp->number);
+		qp->attr.dest_qp_num, qp->number, fabric->node.udp_port);
 }
 
 bool diagnose_timeout(struct diagnosis *diagnosis, const struct engine_qp *qp)

@@ -163,6 +163,24 @@ static enum ibv_qp_type sender_type(const struct packet *packet)
 	}
 }
 
+/*
+ * Nothing tells a program that its UC or UD packets have been read on another node. So even a
+ * correct peer may destroy, reset or disconnect its QP while some are on their way.
+ */
+static bool is_late(const struct engine_qp *qp, const struct rx_packet *rx)
+{
+	bool has_existed;
+
+	/* The record keeps its port through a reset, and a new QP has none. */
+	if (qp)
+		return qp->attr.qp_state == IBV_QPS_ERR ||
+		       (qp->attr.qp_state == IBV_QPS_RESET && qp->record->port);
+	fabric_lock_to_read();
+	has_existed = device_has_had_qp(&fabric->devices[rx->arrival->device], rx->packet->dest_qp);
+	fabric_unlock();
+	return has_existed;
+}
+
 void report_stray_packet(const struct engine_qp *qp, const struct rx_packet *rx)
 {
 	const struct packet *packet = rx->packet;
@@ -175,9 +193,13 @@ void report_stray_packet(const struct engine_qp *qp, const struct rx_packet *rx)
 	/* No finding for multicast: a group's QPs join and leave at any time. */
 	if (packet->multicast && !(qp && qp_receives(qp)))
 		return;
-	if (!qp)
-		diagnose(&diagnosis, rx->link->lossy ? FINDING_NO_PEER : FINDING_PEER_GONE,
-			 rx->link->lossy ? "this node has no QP %u" : "QP %u has been destroyed",
+	if (rx->arrival && is_late(qp, rx))
+		return;
+	if (!qp && rx->arrival)
+		diagnose(&diagnosis, FINDING_NO_PEER, "%s has had no QP %u since this node started",
+			 fabric->devices[rx->arrival->device].name, packet->dest_qp);
+	else if (!qp)
+		diagnose(&diagnosis, FINDING_PEER_GONE, "QP %u has been destroyed",
 			 packet->dest_qp);
 	else if (sender == IBV_QPT_UD && qp->type == IBV_QPT_UD && qp_receives(qp))
 		diagnose(&diagnosis, FINDING_WRONG_QKEY, "it has Q_Key %#x, but QP %u has %#x",

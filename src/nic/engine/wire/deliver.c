@@ -113,7 +113,10 @@ static bool forward(struct wire *wire, const struct wire_arrival *arrival, uint3
 	const struct route route = route_find_cached(engine, &arrival->path.destination, qp_number);
 	struct forwarded_packet copy;
 
-	if (!route.peer.generation || route.peer.slot == this_process->slot)
+	/* The cached route may outlive its process, whose late packets are no overflow. */
+	if (!route.peer.generation || route.peer.slot == this_process->slot ||
+	    process_in_slot(route.peer.slot)->generation != route.peer.generation ||
+	    !process_is_alive(process_in_slot(route.peer.slot)))
 		return false;
 	copy.arrival = *arrival;
 	memcpy(copy.bytes, arrival->bytes, arrival->size);

@@ -114,6 +114,24 @@ int wire_check_address(const struct in6_addr *address)
 	return explain(try_to_bind(address, 0), address, 0);
 }
 
+/* bind() takes such an address, but connect() refuses it to a socket without SO_BROADCAST. */
+bool wire_is_broadcast(const struct in6_addr *address)
+{
+	union ip_address to;
+	socklen_t size = socket_address(&to, address, NODE_DEFAULT_PORT);
+	int fd = (int)syscall(SYS_socket, ip_family(&to), SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool is_broadcast;
+
+	if (fd < 0)
+		return false;
+	/* A route that prohibits the address gives EACCES too, but does so both times. */
+	is_broadcast = syscall(SYS_connect, fd, &to, size) && errno == EACCES &&
+		       !set_option(fd, SOL_SOCKET, SO_BROADCAST, &(int){ 1 }, sizeof(int)) &&
+		       !syscall(SYS_connect, fd, &to, size);
+	sys_close(fd);
+	return is_broadcast;
+}
+
 /* SO_REUSEPORT would let the first socket join the group of another fabric of the same user. */
 static int check_port_if_first(unsigned int device)
 {

@@ -23,6 +23,9 @@ int wire_check_port(unsigned int device);
 /* Whether a socket can have that address. Needs neither a lock nor a fabric. */
 int wire_check_address(const struct in6_addr *address);
 
+/* Whether it is the broadcast address of one of the host's subnets. Sends nothing. */
+bool wire_is_broadcast(const struct in6_addr *address);
+
 /* The rest are for an engine that has a wire. */
 
 /* For a process that is about to end: sends the responses that faults delay, and counts drops. */

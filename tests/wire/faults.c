@@ -33,13 +33,36 @@ static void a_qp_asks_for_acks_whatever_the_mtu_of_another(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
 		start_with_mtus(0, IBV_MTU_1024, IBV_MTU_1024);
 		start_with_mtus(1, IBV_MTU_4096, IBV_MTU_4096);
-		/* Enough that the window has been found empty of earlier QPs. */
+		/* Long, so that earlier QPs no longer count as sharing the window. */
 		transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_WRITE, HALF, IBV_WC_SUCCESS);
 		set_fault(faults[i], locals[1].qp->qp_num);
 		transfer(&locals[1], &remotes[1].contact, IBV_WR_RDMA_WRITE, HALF, IBV_WC_SUCCESS);
 		finish(1);
 		finish(0);
 	}
+}
+
+/* With a window of one packet, these would take 512 round trips each. */
+static void late_answers_do_not_keep_the_window_small(void **state)
+{
+	start_with_mtus(0, IBV_MTU_1024, IBV_MTU_1024);
+	set_fault("rtally fault delay 140ms --answers -d mlx5_1", remotes[0].contact.qp_number);
+	for (int i = 0; i < 2; i++)
+		transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_WRITE, HALF, IBV_WC_SUCCESS);
+	finish(0);
+}
+
+static void a_fault_numbers_one_ack_for_each_message(void **state)
+{
+	start_with_mtus(0, IBV_MTU_1024, IBV_MTU_1024);
+	set_fault("rtally fault delay 1us --answers --nth 3 -d mlx5_1",
+		  remotes[0].contact.qp_number);
+	for (int i = 0; i < 3; i++) {
+		run("rtally fault list --json | jq -e '.faults[0].fired == 0' >/dev/null");
+		transfer(&locals[0], &remotes[0].contact, IBV_WR_RDMA_WRITE, HALF, IBV_WC_SUCCESS);
+	}
+	run("rtally fault list --json | jq -e '.faults[0].fired == 1' >/dev/null");
+	finish(0);
 }
 
 static void never_time_out(unsigned int i)
@@ -192,6 +215,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_qp_asks_for_acks_whatever_the_mtu_of_another),
+		TEST(late_answers_do_not_keep_the_window_small),
+		TEST(a_fault_numbers_one_ack_for_each_message),
 		TEST(a_delayed_answer_holds_up_only_its_qp_and_only_until_cleared),
 		TEST(a_long_read_is_one_message_at_both_ends),
 		TEST(a_write_that_resumes_after_an_rnr_nak_has_not_changed),

@@ -40,8 +40,8 @@ static int add_address(struct node_settings *node, char *text)
 }
 
 /*
- * The ranges that no node can be in are prefixes too. One that is not inside them has a possible
- * address at the start of one of its halves.
+ * No node has a wildcard, multicast, link-local or broadcast address. Those are a few aligned
+ * ranges, so unless one covers the whole prefix, one of its halves starts with a usable address.
  */
 static bool can_have_node(const struct node_prefix *prefix)
 {

@@ -165,7 +165,7 @@ static bool try_to_join(uint32_t run)
 	if (!fabric_try_lock())
 		return false;
 	error = control_join();
-	/* This process joined before its run began, so it has counted and captured outside it. */
+	/* The DREQs are to be counted and captured in the run, which began after the join. */
 	if (!error && run != NO_RUN) {
 		FABRIC_SET(this_process->run, run);
 		FABRIC_SET(this_process->capture, capturing_run(run));

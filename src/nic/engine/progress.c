@@ -69,10 +69,11 @@ static bool has_sent_all(const struct engine *engine)
 static void await_sending(void)
 {
 	struct engine *engine = &process_engine;
-	uint64_t deadline = now_ns() + LONGEST_WAIT_AT_EXIT;
 	bool are_sent = !checking() && !engine->wire;
 
-	while (!are_sent && now_ns() < deadline) {
+	/* It counts sleeps, since on a busy machine time may pass with no thread running. */
+	for (unsigned int sleeps = 0; !are_sent && sleeps < LONGEST_WAIT_AT_EXIT / MILLISECOND;
+	     sleeps++) {
 		if (engine_trylock(engine)) {
 			are_sent = has_sent_all(engine);
 			engine_unlock(engine);

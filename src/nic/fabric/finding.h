@@ -66,7 +66,7 @@ void finding_settle(uint32_t qp);
 void finding_show_by_cause(const char *cause);
 /* `waiter` completes "the wait of ... has ended", which is printed if the finding was. */
 void finding_withdraw_by_cause(const char *cause, const char *waiter);
-/* For one that has been shown, so it is not printed again. False: there is none. */
+/* Makes it final, with a new cause, and does not print it again. False: there is none. */
 bool finding_settle_by_cause(const char *cause, const char *final_cause);
 
 /* Adds the work request to what the responder has reported for that QP. False if nothing. */

@@ -1,4 +1,4 @@
-/* Under --check, requests that were posted just before _exit() must still be sent. */
+/* What is yet to be sent must leave before _exit(): requests under --check, and a node's ACKs. */
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -8,8 +8,7 @@
 #include "nic/fabric/trace.h"
 #include "nic/util/text.h"
 
-/* One lost MAD costs one timeout, so it takes a second unanswered copy to show that more is wrong.
- */
+/* One lost MAD costs one timeout, so only a second unanswered copy shows that more is wrong. */
 #define COPIES_UNTIL_PENDING 2
 
 /* A piece of a sentence. It is returned by value, so that several can be arguments of one call. */

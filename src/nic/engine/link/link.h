@@ -75,7 +75,7 @@ struct link {
 	uint32_t max_run;      /* the most payload for one descriptor; a multiple of every MTU */
 	uint32_t min_in_place; /* the least payload for encode_in_place(); 0 if it has none */
 	uint32_t window;       /* if lossy: the most bytes that a QP may have unacknowledged */
-	uint32_t ack_interval; /* if lossy: after how much of that a QP must request an ACK */
+	uint32_t ack_interval; /* if lossy: bytes, by charge_per_packet(), between AckReqs */
 	uint32_t position;     /* advances with each packet sent */
 };
 

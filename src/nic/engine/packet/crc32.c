@@ -83,8 +83,7 @@ static uint32_t update_by_table(uint32_t crc, const uint8_t *data, size_t size)
 #define WITH_AVX512 __attribute__((target("pclmul,avx512f,vpclmulqdq")))
 
 static __m128i by_8_bytes, by_16_bytes, by_64_bytes, by_128_bytes, by_256_bytes;
-/* These fold each of the last 16 blocks into a remainder of 96 bits, as by_8_bytes does the last.
- */
+/* These fold each of the last 16 blocks into a remainder of 96 bits. by_8_bytes is the last. */
 static _Alignas(64) __m128i to_remainder[16];
 /* The polynomial with its x^32, in the high half, and its inverse modulo x^64. */
 static __m128i barrett_factors;

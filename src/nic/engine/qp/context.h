@@ -28,10 +28,9 @@ struct requester {
 	uint8_t retries_left, rnr_retries_left;
 	bool repairing_gap; /* it is retransmitting after a gap, and ignores further NAKs for it */
 
-	/* After a timeout between nodes, the most packets that may be unacknowledged; otherwise 0.
-	 */
+	/* The most packets unacknowledged, after a timeout between nodes. 0: no such limit. */
 	uint32_t congestion_window;
-	uint32_t acknowledged; /* packets, since that last grew */
+	uint32_t acknowledged; /* packets, since congestion_window last grew */
 
 	struct timer timer;
 	uint32_t timed_psn;    /* `oldest` when the timer was started */

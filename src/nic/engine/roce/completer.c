@@ -114,12 +114,29 @@ static void take_nak(struct engine_qp *qp, unsigned int syndrome)
 }
 
 /* A QP that has been reconnected may still get responses from its earlier peer. */
-static bool is_awaited(const struct engine_qp *qp, const struct packet *response)
+static bool is_from_peer(const struct engine_qp *qp, const struct packet *response)
 {
 	return qp_sends(qp) && qp->ops->reliable &&
 	       packet_transport(response) == qp->ops->transport &&
-	       response->source_qp == qp->attr.dest_qp_num &&
-	       requester_awaits(&qp->requester, response->psn);
+	       response->source_qp == qp->attr.dest_qp_num;
+}
+
+static bool is_awaited(const struct engine_qp *qp, const struct packet *response)
+{
+	return is_from_peer(qp, response) && requester_awaits(&qp->requester, response->psn);
+}
+
+/* A second response to one request shows that the timeout came from a delay, not from a loss. */
+static void take_repeated_response(struct engine_qp *qp, const struct packet *response)
+{
+	const unsigned int only = IS_FIRST | IS_LAST;
+
+	/* Those of a long read prove less: they may be what fills the queue. */
+	if (qp->requester.congestion_window && is_from_peer(qp, response) &&
+	    (packet_traits(response) & only) == only) {
+		qp->requester.congestion_window = 0;
+		qp_schedule(qp);
+	}
 }
 
 /* An ACK covers its own PSN. Any other response acknowledges the packets before it. */
@@ -128,8 +145,11 @@ static void take_response(struct engine_qp *qp, const struct packet *response, c
 	bool has_data = packet_traits(response) & (IS_READ_RESPONSE | HAS_ATOMIC_ACK_ETH);
 	bool is_nak = !has_data && response->aeth.syndrome & SYNDROME_TYPE_MASK;
 
-	if (unlikely(!is_awaited(qp, response)))
+	if (unlikely(!is_awaited(qp, response))) {
+		if (!is_nak)
+			take_repeated_response(qp, response);
 		return;
+	}
 	if (acknowledge(qp, psn_add(response->psn, !has_data && !is_nak))) {
 		if (has_data)
 			take_data(qp, response, data);

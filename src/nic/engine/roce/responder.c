@@ -69,7 +69,8 @@ static void send_ack(const struct request *request, bool is_new)
 		return;
 	describe(&ack, request, is_atomic ? OP_ATOMIC_ACKNOWLEDGE : OP_ACKNOWLEDGE,
 		 psn_add(packet->psn, packet_count(packet) - 1), SYNDROME_ACK);
-	respond(request, &ack, NULL, is_new);
+	/* How many ACKs come in mid-message depends on timing, so faults do not number those. */
+	respond(request, &ack, NULL, is_new && request->traits & IS_LAST);
 }
 
 static void complete_receive(const struct request *request, uint32_t length)
@@ -179,7 +180,7 @@ static uint32_t psns_taken_by(const struct request *request)
 	return packet_count(request->packet);
 }
 
-/* See run_length() and describe() in requester.c. Other requesters ask for a read at once. */
+/* See run_length() and describe() in requester.c. Other requesters do not split a read. */
 static bool is_early_part_of_read(const struct request *request)
 {
 	const struct link *link = request->rx->link;

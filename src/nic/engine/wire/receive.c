@@ -134,7 +134,7 @@ bool receive_from_socket(struct wire *wire, unsigned int device)
 		if (buffers->headers[i].msg_len >= WIRE_LONG_RUN)
 			batch_flush(wire);
 	}
-	/* A socket drops when it is full, so much is read after its last drop. */
+	/* A socket drops only when it is full, so at least this much is read after a drop. */
 	if (unlikely(port->charge_read >= port->receive_buffer / OVERFLOW_CHECKS_PER_BUFFER))
 		receive_count_overflows(wire, device);
 	return count > 0;

@@ -100,7 +100,7 @@ struct wire {
 	struct shared_window window;
 	struct list delayed; /* responses that a fault keeps back, in order */
 	struct timer delay_timer;
-	uint32_t faults_reviewed; /* the version of the faults that those were last held under */
+	uint32_t faults_reviewed; /* `faults_seen` when those were last reviewed */
 
 	_Alignas(CACHE_LINE) uint8_t reserved[WIRE_MAX_RUN]; /* what link_reserve() hands out */
 	/* From encode_in_place() to send(). */
@@ -154,7 +154,7 @@ void delay_release_all(struct wire *wire);
 void batch_init(struct wire *wire);
 void batch_begin(struct wire *wire, unsigned int device);
 
-/* With offloads and an empty batch, this makes no system call, and so may run under a guard. */
+/* With offloads and an empty batch, this makes no system call, so a guard.h reader may call it. */
 void batch_add(struct wire *wire, struct packet_path path, const struct packet *run,
 	       const uint8_t *payload);
 void batch_end(struct wire *wire);

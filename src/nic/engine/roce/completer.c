@@ -126,14 +126,14 @@ static bool is_awaited(const struct engine_qp *qp, const struct packet *response
 	return is_from_peer(qp, response) && requester_awaits(&qp->requester, response->psn);
 }
 
-/* A second response to one request shows that the timeout came from a delay, not from a loss. */
+/*
+ * A second ACK shows that the timeout came from a delay, not from a loss. A read's repeated data
+ * proves less, since it may be what fills the queue.
+ */
 static void take_repeated_response(struct engine_qp *qp, const struct packet *response)
 {
-	const unsigned int only = IS_FIRST | IS_LAST;
-
-	/* Those of a long read prove less: they may be what fills the queue. */
-	if (qp->requester.congestion_window && is_from_peer(qp, response) &&
-	    (packet_traits(response) & only) == only) {
+	if (qp->requester.congestion_window && packet_traits(response) & IS_ACK &&
+	    is_from_peer(qp, response)) {
 		qp->requester.congestion_window = 0;
 		qp_schedule(qp);
 	}

@@ -157,7 +157,8 @@ static void shrink_congestion_window(struct requester *requester)
 
 	if (requester->congestion_window)
 		in_flight = MIN(in_flight, requester->congestion_window);
-	requester->congestion_window = MAX(in_flight / 4, 1);
+	/* Reads never get an ACK that lifts the limit, so short ones keep their room. */
+	requester->congestion_window = MAX(in_flight / 4, requester->reads_due ? MAX_RD_ATOMIC : 1);
 	requester->acknowledged = 0;
 }
 

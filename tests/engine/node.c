@@ -4,6 +4,7 @@
 
 #include "nic/engine/progress.h"
 #include "nic/engine/qp_commands.h"
+#include "nic/engine/roce/roce.h"
 #include "nic/fabric/device.h"
 #include "support/unit.h"
 
@@ -179,6 +180,16 @@ const struct completion *node_poll(struct node *node)
 	if (node->completions_taken == node->cq.produced)
 		return NULL;
 	return &node->completions[node->completions_taken++ % NODE_CQ_SIZE];
+}
+
+void node_receive(struct node *node, struct link *link, const struct packet *packet,
+		  const uint8_t *payload)
+{
+	struct rx_packet rx = { .link = link, .packet = packet, .data = payload };
+
+	engine_lock(&node->engine);
+	assert_int_equal(roce_receive(&rx), RX_DONE);
+	engine_unlock(&node->engine);
 }
 
 void node_work(struct node *node)

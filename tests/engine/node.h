@@ -47,5 +47,9 @@ void node_post_receive(struct node *node, struct segment buffer);
 /* NULL if there is none. */
 const struct completion *node_poll(struct node *node);
 
+/* Hands it a packet as if from that link, which must have room for the response. */
+void node_receive(struct node *node, struct link *link, const struct packet *packet,
+		  const uint8_t *payload);
+
 /* Runs its timers, and what is scheduled. */
 void node_work(struct node *node);

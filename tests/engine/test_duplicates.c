@@ -1,7 +1,6 @@
 /* Another kind of requester may repeat a burst as it was, and lose its AckReq each time. */
 #include "engine/node.h"
 #include "engine/scripted_link.h"
-#include "nic/engine/roce/roce.h"
 #include "support/scratch_fabric.h"
 
 #define MTU 256
@@ -22,11 +21,8 @@ static uint64_t arrive(enum operation operation, uint32_t psn)
 		.source_qp = peer.qp.number,
 		.length = MTU,
 	};
-	struct rx_packet rx = { .link = &gateway.link, .packet = &packet, .data = payload };
 
-	engine_lock(&node.engine);
-	assert_int_equal(roce_receive(&rx), RX_DONE);
-	engine_unlock(&node.engine);
+	node_receive(&node, &gateway.link, &packet, payload);
 	return node.qp.record->stats[STAT_UNICAST_XMIT_PACKETS];
 }
 

@@ -2,7 +2,6 @@
 #include "engine/node.h"
 #include "engine/scripted_link.h"
 #include "nic/engine/qp_commands.h"
-#include "nic/engine/roce/roce.h"
 #include "support/scratch_fabric.h"
 
 #define MTU 256
@@ -31,11 +30,8 @@ static void arrive(enum operation operation, uint32_t psn, uint32_t srq)
 		.length = MTU,
 		.xrc_srq = srq,
 	};
-	struct rx_packet rx = { .link = &gateway.link, .packet = &packet, .data = payload };
 
-	engine_lock(&node.engine);
-	assert_int_equal(roce_receive(&rx), RX_DONE);
-	engine_unlock(&node.engine);
+	node_receive(&node, &gateway.link, &packet, payload);
 }
 
 static void a_send_cannot_change_its_srq(void **state)

@@ -1,18 +1,18 @@
 #!/bin/bash
 # A message that another node leaves unanswered is a pending finding, and each way for that to end.
-stage=(tests/rdma_cm_scripted_node)
+stage=(tests/rdma_cm_unanswered)
 # shellcheck source=tests/support/sandbox.sh
 source "$(dirname "$0")/../support/sandbox.sh"
 # shellcheck source=tests/support/nodes.sh
 source "$source_root/tests/support/nodes.sh"
 
-# play WAIT STATUS PRINTED FINDINGS [RUN_OPTION...]: a wait of scripted_node.c. PRINTED has the kind
+# play WAIT STATUS PRINTED FINDINGS [RUN_OPTION...]: a wait of unanswered.c. PRINTED has the kind
 # of each line that --check prints, and FINDINGS the kinds and counts in the report.
 play() {
 	local -a run
 	node_command a
 	expect_status "$2" "${run[@]}" --check --report=wait.json "${@:5}" -- \
-		"$build/tests/rdma_cm_scripted_node" "$1"
+		"$build/tests/rdma_cm_unanswered" "$1"
 	[[ $1 == killed || $out == *"OK ] $1"* ]] || fail "$1: $out $err"
 	expect_equal "$1 prints" "$3" "$(sed -En 's/^rtally: ([a-z-]+): .*/\1/p' <<<"$err" | xargs)"
 	expect_equal "$1 leaves" "$4" "$(jq -r '.findings[] | "\(.kind):\(.count)"' wait.json | xargs)"

@@ -70,6 +70,7 @@ bool nic_find_node(char folder[static PATH_MAX])
 	bool is_found = false;
 	glob_t folders;
 
+	/* The default folder, as node_extend_folder() continues it. */
 	snprintf(folder, PATH_MAX, "%s/rtally-%u-*", folder_default_parent(), geteuid());
 	if (fabric || glob(folder, 0, NULL, &folders))
 		return false;

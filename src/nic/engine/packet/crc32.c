@@ -82,8 +82,8 @@ static uint32_t update_by_table(uint32_t crc, const uint8_t *data, size_t size)
 #define WITH_VPCLMUL __attribute__((target("pclmul,avx2,vpclmulqdq")))
 #define WITH_AVX512 __attribute__((target("pclmul,avx512f,vpclmulqdq")))
 
-static __m128i by_8_bytes, by_16_bytes, by_64_bytes, by_128_bytes, by_256_bytes;
-/* These fold each of the last 16 blocks into a remainder of 96 bits. by_8_bytes is the last. */
+static __m128i by_16_bytes, by_64_bytes, by_128_bytes, by_256_bytes;
+/* These fold each of the last 16 blocks into a remainder of 96 bits. */
 static _Alignas(64) __m128i to_remainder[16];
 /* The polynomial with its x^32, in the high half, and its inverse modulo x^64. */
 static __m128i barrett_factors;
@@ -119,7 +119,8 @@ WITH_PCLMUL static ALWAYS_INLINE uint32_t finish(__m128i block, const uint8_t *d
 {
 	for (; size >= 16; data += 16, size -= 16)
 		block = fold(block, by_16_bytes, load(data));
-	return update_by_table(reduce(fold(block, by_8_bytes, _mm_setzero_si128())), data, size);
+	return update_by_table(reduce(fold(block, to_remainder[15], _mm_setzero_si128())), data,
+			       size);
 }
 
 WITH_PCLMUL static uint32_t update_by_pclmul(uint32_t crc, const uint8_t *data, size_t size)
@@ -240,7 +241,6 @@ static void compute_factors(void)
 		}
 	}
 	barrett_factors = _mm_set_epi64x((int64_t)polynomial, (int64_t)inverse);
-	by_8_bytes = fold_factors(8);
 	by_16_bytes = fold_factors(16);
 	by_64_bytes = fold_factors(64);
 	by_128_bytes = fold_factors(128);

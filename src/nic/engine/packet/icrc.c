@@ -132,8 +132,7 @@ static uint32_t change_for_next_id(uint16_t id)
 	return changes[highest];
 }
 
-/* The next PSN differs in its lowest bits, so those changes are kept. Others, as for AckReq, are
- * rare. */
+/* Adding 1 to a PSN flips only its lowest bits, so those cases are cached. Others are rare. */
 static uint32_t change_for_last_word(uint32_t flipped)
 {
 	static _Atomic uint32_t changes[32];

@@ -255,8 +255,15 @@ static void *churn_heap(void *argument)
 	return NULL;
 }
 
-static void do_nothing(void *unused)
+/* Not start_child(), which allocates: the threads may have left a sanitizer's allocator locked. */
+static pid_t start_empty_child(void)
 {
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(0);
+	assert_int_not_equal(child, -1);
+	return child;
 }
 
 static void trimming_the_heap_while_others_fork_does_not_deadlock(void **state)
@@ -268,7 +275,7 @@ static void trimming_the_heap_while_others_fork_does_not_deadlock(void **state)
 	for (size_t i = 0; i < 2; i++)
 		pthread_create(&threads[i], NULL, churn_heap, NULL);
 	for (int round = 0; round < ROUNDS / 5; round++)
-		expect_child_success(start_child(do_nothing, NULL));
+		expect_child_success(start_empty_child());
 	for (size_t i = 0; i < 2; i++)
 		assert_int_equal(pthread_join(threads[i], NULL), 0);
 }

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "support/process.h"
 #include "support/random.h"
-#include "support/unit.h"
 
 #define LONGEST_PAUSE_US 20000
 #define SHORT_STOP_US 3000
@@ -36,13 +36,10 @@ static void *stop_at_random(void *unused)
 
 void stopper_start(const _Atomic pid_t *pids, size_t count, uint64_t seed)
 {
-	pthread_t thread;
-
 	targets = pids;
 	target_count = count;
 	state = seed;
-	assert_int_equal(pthread_create(&thread, NULL, stop_at_random, NULL), 0);
-	pthread_detach(thread);
+	pthread_detach(start_thread(stop_at_random, NULL));
 }
 
 uint64_t stopper_count(void)

@@ -1,6 +1,7 @@
 #include "support/process.h"
 
 #include <poll.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,6 +74,34 @@ void stop_child(pid_t child)
 	assert_int_equal(kill(child, SIGSTOP), 0);
 	status = await_change(child, WUNTRACED);
 	assert_true(WIFSTOPPED(status));
+}
+
+struct thread_start {
+	void *(*body)(void *argument);
+	void *argument;
+	sem_t *started;
+};
+
+static void *run_thread(void *given)
+{
+	struct thread_start start = *(struct thread_start *)given;
+
+	sem_post(start.started);
+	return start.body(start.argument);
+}
+
+pthread_t start_thread(void *(*body)(void *argument), void *argument)
+{
+	sem_t started;
+	struct thread_start start = { body, argument, &started };
+	pthread_t thread;
+
+	sem_init(&started, 0, 0);
+	assert_int_equal(pthread_create(&thread, NULL, run_thread, &start), 0);
+	while (sem_wait(&started))
+		continue;
+	sem_destroy(&started);
+	return thread;
 }
 
 bool is_readable(int fd, int timeout_ms)

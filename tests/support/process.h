@@ -1,6 +1,7 @@
-/* Child processes and descriptors. Whatever goes wrong fails the test. */
+/* Child processes, threads and descriptors. Whatever goes wrong fails the test. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -14,6 +15,12 @@ void kill_child(pid_t child);
 
 /* Returns once the child has stopped. SIGCONT lets it go on. */
 void stop_child(pid_t child);
+
+/*
+ * For a thread that runs beside forks. It returns once the thread has started: AddressSanitizer
+ * allocates as one starts, and a child that is forked then may find the allocator locked for ever.
+ */
+pthread_t start_thread(void *(*body)(void *argument), void *argument);
 
 bool is_readable(int fd, int timeout_ms);
 

@@ -93,8 +93,8 @@ static void work_under_signals(void *argument)
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = fork_and_wait }, NULL);
 	/* The first round may allocate, and libc cannot fork from within its allocator. */
 	activity->interrupted();
-	assert_int_equal(pthread_create(&neighbour, NULL, work_beside, argument), 0);
-	assert_int_equal(pthread_create(&sender, NULL, send_signals, NULL), 0);
+	neighbour = start_thread(work_beside, argument);
+	sender = start_thread(send_signals, NULL);
 	while (forks < FORKS) {
 		activity->interrupted();
 		rounds++;

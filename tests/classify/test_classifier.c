@@ -8,6 +8,7 @@
 #include "model.h"
 #include "nic/engine/classify/rule_index.h"
 #include "shortages.h"
+#include "support/process.h"
 #include "support/unit.h"
 
 /* Far more than any rebuild here needs to fall due. */
@@ -394,6 +395,24 @@ static void a_rebuild_may_be_overtaken(void **state)
 	free_model(m);
 }
 
+static void expect_threads_joined(void *count)
+{
+	assert_int_equal(threads_joined, *(unsigned int *)count);
+}
+
+/* Otherwise the child could inherit an allocator that the thread has locked. */
+static void a_fork_waits_for_a_rebuild(void **state)
+{
+	struct model *m = make_changed_model(firewall_rule);
+	unsigned int joined = threads_joined + 1;
+
+	send_until_a_thread_is_wanted(m);
+	expect_child_success(start_child(expect_threads_joined, &joined));
+	check_batch(m);
+	free_model(m);
+	expect_threads_joined(&joined);
+}
+
 /* The rules must use only the first block. */
 static struct rule_index index_rules(make_rule_fn *make_rule, unsigned int count)
 {
@@ -539,6 +558,7 @@ int main(void)
 		cmocka_unit_test(a_rebuild_may_lack_memory),
 		cmocka_unit_test(a_rebuild_may_lack_a_thread),
 		cmocka_unit_test(a_rebuild_may_be_overtaken),
+		cmocka_unit_test(a_fork_waits_for_a_rebuild),
 		cmocka_unit_test(tos_beside_a_protocol_gets_a_forest),
 		cmocka_unit_test(scattered_masks_get_bit_vectors),
 		cmocka_unit_test(common_odd_masks_get_exact_tables),

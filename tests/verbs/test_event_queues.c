@@ -1,10 +1,13 @@
 /* Completion channels and asynchronous events: none is lost, and none outlives its object. */
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/endpoint.h"
 
 #define PIPE_SIZE 4096
+/* Several of the pauses that the NIC makes between attempts to write to a full pipe. */
+#define IDLE_US 50000
 
 static struct endpoint host;
 static struct ibv_comp_channel *channel;
@@ -79,6 +82,31 @@ static void a_full_pipe_loses_nothing(void **state)
 	assert_false(is_readable(channel->fd, 0));
 	close_source(&sources[0]);
 	close_source(&sources[1]);
+}
+
+static nlink_t count_threads(void)
+{
+	struct stat tasks;
+
+	assert_int_equal(stat("/proc/self/task", &tasks), 0);
+	return tasks.st_nlink - 2; /* "." and ".." */
+}
+
+static void fill_a_pipe_twice(void *unused)
+{
+	endpoint_open(&host, 0);
+	channel = ibv_create_comp_channel(host.context);
+	for (nlink_t round = 0, threads = count_threads(); round < 2; round++) {
+		a_full_pipe_loses_nothing(NULL);
+		usleep(IDLE_US);
+		assert_int_equal(count_threads(), threads + 1);
+	}
+}
+
+/* A thread uses the allocator as it ends, so one that ended by itself could race with a fork. */
+static void one_thread_stays_to_serve_full_pipes(void **state)
+{
+	expect_child_success(start_child(fill_a_pipe_twice, NULL));
 }
 
 static void a_closed_channel_raises_no_signal(void **state)
@@ -210,6 +238,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(unread_events_go_with_their_cq),
 		TEST(a_full_pipe_loses_nothing),
+		cmocka_unit_test(one_thread_stays_to_serve_full_pipes),
 		TEST(a_closed_channel_raises_no_signal),
 		TEST(a_cq_needs_a_real_channel_and_vector),
 		TEST(moderation_delays_an_event),

@@ -18,6 +18,7 @@
 #include "nic/fabric/trace.h"
 #include "nic/util/clock.h"
 #include "nic/util/fork_guard.h"
+#include "nic/util/futex.h"
 #include "nic/util/list.h"
 #include "nic/util/log.h"
 #include "nic/util/private_fd.h"
@@ -52,6 +53,7 @@ static void (*link_changed)(const struct fabric_device *device);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list queues = LIST_EMPTY_AT(queues);
 static bool backlog_thread_runs;
+static _Atomic uint32_t has_backlog; /* a futex word, changed under the lock */
 
 static size_t event_size(const struct event_queue *queue)
 {
@@ -222,18 +224,20 @@ static bool write_out(struct event_queue *queue)
 	return true;
 }
 
+/* It never ends, since its end could race with a fork: see util/fork_guard.h. */
 static void *write_backlogs(void *unused)
 {
-	for (bool done = false; !done;) {
+	for (;;) {
 		struct timespec pause = ns_to_timespec(BACKLOG_RETRY);
 		struct list *node;
+		bool done = true;
 
+		futex_wait(&has_backlog, false, FOREVER);
 		nanosleep(&pause, NULL);
-		done = true;
 		mutex_lock(&lock);
 		list_for_each(node, &queues)
 			done &= write_out(container_of(node, struct event_queue, node));
-		backlog_thread_runs = !done;
+		has_backlog = !done;
 		mutex_unlock(&lock);
 	}
 	return unused;
@@ -243,7 +247,11 @@ static void deliver(struct event_queue *queue)
 {
 	pthread_t thread;
 
-	if (write_out(queue) || backlog_thread_runs)
+	if (write_out(queue))
+		return;
+	if (!atomic_exchange(&has_backlog, true))
+		futex_wake(&has_backlog);
+	if (backlog_thread_runs)
 		return;
 	backlog_thread_runs = !thread_start(&thread, "rtally-events", write_backlogs, NULL);
 	if (backlog_thread_runs)

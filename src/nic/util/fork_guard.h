@@ -1,7 +1,8 @@
 /*
  * Keeps other threads out of the NIC while the program forks, so that the child inherits nothing
  * half done. It also keeps the NIC's threads out of malloc: a single-threaded program may use an
- * allocator that is not fork-safe with threads, such as AddressSanitizer's.
+ * allocator that is not fork-safe with threads, such as AddressSanitizer's. That one is also used
+ * as a thread starts and ends, so the NIC waits for each start, and a thread stays or is joined.
  *
  * A signal handler may fork while its own thread holds a lock. That fork must wait for no lock at
  * all, since any other holder may be waiting for this one. So each thread counts its locks.
@@ -18,9 +19,10 @@
  */
 #define FORK_ORDER_PRIVATE_FDS 101
 #define FORK_ORDER_EVENTS 102
-#define FORK_ORDER_GUARD 103
+#define FORK_ORDER_REBUILDS 103
+#define FORK_ORDER_GUARD 104
 /* A fork takes the mutexes of fork_guard_add() in the order of the calls. This one is outermost. */
-#define FORK_ORDER_CM 104
+#define FORK_ORDER_CM 105
 
 /* Includes the lock that the thread is just taking or releasing. */
 extern THREAD_LOCAL volatile unsigned int locks_held;

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "nic/util/fork_guard.h"
+#include "nic/util/list.h"
 #include "nic/util/thread.h"
 
 /* Each advance replays this many more changes than were logged since the last, to catch up. */
@@ -11,6 +13,7 @@
 
 struct rebuild {
 	pthread_t thread;
+	struct list node; /* on `unjoined` */
 	/* Until `built` is set, only the thread may touch these three. */
 	struct rule_array rules;
 	struct rule_index successor;
@@ -23,6 +26,9 @@ struct rebuild {
 	bool lost_change; /* for lack of memory */
 };
 
+static pthread_mutex_t unjoined_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list unjoined = LIST_EMPTY_AT(unjoined);
+
 static void *build(void *argument)
 {
 	struct rebuild *rebuild = argument;
@@ -32,6 +38,29 @@ static void *build(void *argument)
 	rule_array_clear(&rebuild->rules);
 	atomic_store_explicit(&rebuild->built, true, memory_order_release);
 	return NULL;
+}
+
+static int start_thread(struct rebuild *rebuild)
+{
+	int error;
+
+	mutex_lock(&unjoined_lock);
+	error = thread_start(&rebuild->thread, "rtally-rules", build, rebuild);
+	if (!error)
+		list_append(&unjoined, &rebuild->node);
+	mutex_unlock(&unjoined_lock);
+	return error;
+}
+
+/* The caller may be one of the program's threads, and must not be cancelled holding a lock. */
+static void join_thread(struct rebuild *rebuild)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_join(rebuild->thread, NULL);
+	pthread_setcancelstate(cancel_state, NULL);
+	list_remove(&rebuild->node);
 }
 
 struct rebuild *rebuild_start(const struct rule_index *index, size_t count)
@@ -46,7 +75,7 @@ struct rebuild *rebuild_start(const struct rule_index *index, size_t count)
 	if (!rule_array_reserve(&rebuild->rules, count)) {
 		rule_list_collect(&index->others, rule_index_collect(index, rebuild->rules.rules));
 		rebuild->rules.count = count;
-		if (!thread_start(&rebuild->thread, "rtally-rules", build, rebuild))
+		if (!start_thread(rebuild))
 			return rebuild;
 	}
 	rule_array_clear(&rebuild->rules);
@@ -56,16 +85,12 @@ struct rebuild *rebuild_start(const struct rule_index *index, size_t count)
 
 void rebuild_destroy(struct rebuild *rebuild)
 {
-	int cancel_state;
-
 	if (!rebuild)
 		return;
-	/*
-	 * The caller may be one of the program's threads, and must not be cancelled holding a lock.
-	 */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_join(rebuild->thread, NULL);
-	pthread_setcancelstate(cancel_state, NULL);
+	mutex_lock(&unjoined_lock);
+	if (list_is_linked(&rebuild->node))
+		join_thread(rebuild);
+	mutex_unlock(&unjoined_lock);
 	rule_index_clear(&rebuild->successor);
 	rule_array_clear(&rebuild->changes);
 	free(rebuild);
@@ -106,4 +131,29 @@ int rebuild_advance(struct rebuild *rebuild, struct rule_index *index)
 	*index = rebuild->successor;
 	rule_index_init(&rebuild->successor, rule_index_shape(index));
 	return 0;
+}
+
+/* These threads allocate under no lock, so a fork waits for their end: see util/fork_guard.h. */
+static void before_fork(void)
+{
+	if (!fork_guard_prepare(&unjoined_lock))
+		return;
+	while (!list_is_empty(&unjoined))
+		join_thread(container_of(unjoined.next, struct rebuild, node));
+}
+
+static void after_fork_in_parent(void)
+{
+	fork_guard_parent(&unjoined_lock);
+}
+
+static void after_fork_in_child(void)
+{
+	fork_guard_child(&unjoined_lock);
+	list_init(&unjoined);
+}
+
+__attribute__((constructor(FORK_ORDER_REBUILDS))) static void start_up(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -11,7 +11,7 @@ set(on_fabric ${CMAKE_CURRENT_SOURCE_DIR}/support/on-fabric.sh)
 
 # Children, clocks and randomness, for every test.
 add_library(test_support STATIC support/container.c support/process.c)
-target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA)
+target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA Threads::Threads)
 
 # A fabric of the test's own, without the wrappers.
 add_library(fabric_support STATIC support/scratch_fabric.c)
@@ -35,8 +35,11 @@ function(register_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES
     TIMEOUT ${timeout}
-    SKIP_RETURN_CODE 77
     ENVIRONMENT "RTALLY_BUILD=${PROJECT_BINARY_DIR};RTALLY_SANITIZER=${RTALLY_SANITIZER}")
+  # A test that lacks a prerequisite exits with 77. In CI that is a failure.
+  if("$ENV{CI}" STREQUAL "")
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endfunction()
 
 # Makes a cmocka program of each test_*.c in this folder, linked with the folder's other C files.

@@ -6,7 +6,7 @@
 #include "support/random.h"
 
 _Atomic unsigned int failure_odds, failure_countdown, failures;
-unsigned int threads_asked_for, threads_joined;
+unsigned int threads_asked_for, threads_joined, joins_timed_out;
 bool threads_are_refused;
 pthread_mutex_t thread_brake = PTHREAD_MUTEX_INITIALIZER;
 
@@ -23,6 +23,8 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(
 			  void *argument);
 int __real_pthread_join(pthread_t thread, void **result);
 int __wrap_pthread_join(pthread_t thread, void **result);
+int __real_pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *deadline);
+int __wrap_pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *deadline);
 
 static bool allocation_fails(void)
 {
@@ -73,4 +75,13 @@ int __wrap_pthread_join(pthread_t thread, void **result)
 {
 	threads_joined++;
 	return __real_pthread_join(thread, result);
+}
+
+int __wrap_pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *deadline)
+{
+	int error = __real_pthread_timedjoin_np(thread, result, deadline);
+
+	threads_joined += !error;
+	joins_timed_out += error == ETIMEDOUT;
+	return error;
 }

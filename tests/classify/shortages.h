@@ -10,7 +10,7 @@ extern _Atomic unsigned int failure_odds;
 extern _Atomic unsigned int failure_countdown;
 extern _Atomic unsigned int failures;
 
-extern unsigned int threads_asked_for, threads_joined;
+extern unsigned int threads_asked_for, threads_joined, joins_timed_out;
 extern bool threads_are_refused;
 /* While the test holds this, the classifier's threads stop at their next allocation. */
 extern pthread_mutex_t thread_brake;

@@ -413,6 +413,23 @@ static void a_fork_waits_for_a_rebuild(void **state)
 	expect_threads_joined(&joined);
 }
 
+/* As when the allocator's own handler has taken its locks for the fork. */
+static void a_fork_gives_up_on_a_rebuild_that_is_stuck(void **state)
+{
+	struct model *m = make_changed_model(firewall_rule);
+	unsigned int joined = threads_joined;
+
+	pthread_mutex_lock(&thread_brake);
+	send_until_a_thread_is_wanted(m);
+	joins_timed_out = 0;
+	for (int i = 0; i < 2; i++)
+		expect_child_success(start_child(expect_threads_joined, &joined));
+	pthread_mutex_unlock(&thread_brake);
+	assert_int_equal(joins_timed_out, 1);
+	change_until_the_thread_is_joined(m, joined);
+	free_model(m);
+}
+
 /* The rules must use only the first block. */
 static struct rule_index index_rules(make_rule_fn *make_rule, unsigned int count)
 {
@@ -559,6 +576,7 @@ int main(void)
 		cmocka_unit_test(a_rebuild_may_lack_a_thread),
 		cmocka_unit_test(a_rebuild_may_be_overtaken),
 		cmocka_unit_test(a_fork_waits_for_a_rebuild),
+		cmocka_unit_test(a_fork_gives_up_on_a_rebuild_that_is_stuck),
 		cmocka_unit_test(tos_beside_a_protocol_gets_a_forest),
 		cmocka_unit_test(scattered_masks_get_bit_vectors),
 		cmocka_unit_test(common_odd_masks_get_exact_tables),

@@ -15,14 +15,28 @@ static THREAD_LOCAL unsigned int missed;
 static pthread_mutex_t *mutexes[MAX_MUTEXES];
 static unsigned int count;
 
+static bool may_wait(void)
+{
+	return !locks_held && !missed;
+}
+
+struct timespec fork_guard_deadline(void)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	if (may_wait())
+		deadline.tv_sec += LOCK_TIMEOUT_SECONDS;
+	return deadline;
+}
+
 static bool take(pthread_mutex_t *mutex)
 {
 	struct timespec deadline;
 
-	if (locks_held || missed)
+	if (!may_wait())
 		return pthread_mutex_trylock(mutex) == 0;
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += LOCK_TIMEOUT_SECONDS;
+	deadline = fork_guard_deadline();
 	return pthread_mutex_timedlock(mutex, &deadline) == 0;
 }
 

@@ -68,6 +68,9 @@ bool fork_guard_prepare(pthread_mutex_t *mutex);
 void fork_guard_parent(pthread_mutex_t *mutex);
 bool fork_guard_child(pthread_mutex_t *mutex);
 
+/* When a prepare handler must stop waiting for anything else, in CLOCK_REALTIME. */
+struct timespec fork_guard_deadline(void);
+
 /*
  * Has every fork take `mutex`. Constructors call it for each mutex that a thread of the NIC holds
  * while it allocates.

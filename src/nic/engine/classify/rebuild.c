@@ -13,7 +13,8 @@
 
 struct rebuild {
 	pthread_t thread;
-	struct list node; /* on `unjoined` */
+	struct list node;  /* on `unjoined` */
+	bool held_up_fork; /* once is enough for a program that forks many times */
 	/* Until `built` is set, only the thread may touch these three. */
 	struct rule_array rules;
 	struct rule_index successor;
@@ -53,14 +54,16 @@ static int start_thread(struct rebuild *rebuild)
 }
 
 /* The caller may be one of the program's threads, and must not be cancelled holding a lock. */
-static void join_thread(struct rebuild *rebuild)
+static void join_thread(struct rebuild *rebuild, const struct timespec *deadline)
 {
-	int cancel_state;
+	int cancel_state, error;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	pthread_join(rebuild->thread, NULL);
+	error = deadline ? pthread_timedjoin_np(rebuild->thread, NULL, deadline)
+			 : pthread_join(rebuild->thread, NULL);
 	pthread_setcancelstate(cancel_state, NULL);
-	list_remove(&rebuild->node);
+	if (error != ETIMEDOUT)
+		list_remove(&rebuild->node);
 }
 
 struct rebuild *rebuild_start(const struct rule_index *index, size_t count)
@@ -89,7 +92,7 @@ void rebuild_destroy(struct rebuild *rebuild)
 		return;
 	mutex_lock(&unjoined_lock);
 	if (list_is_linked(&rebuild->node))
-		join_thread(rebuild);
+		join_thread(rebuild, NULL);
 	mutex_unlock(&unjoined_lock);
 	rule_index_clear(&rebuild->successor);
 	rule_array_clear(&rebuild->changes);
@@ -133,13 +136,24 @@ int rebuild_advance(struct rebuild *rebuild, struct rule_index *index)
 	return 0;
 }
 
-/* These threads allocate under no lock, so a fork waits for their end: see util/fork_guard.h. */
+/*
+ * These threads allocate under no lock, so a fork waits for their end: see util/fork_guard.h. Not
+ * for ever, since the allocator's own handler may have run first and taken a lock that they need.
+ */
 static void before_fork(void)
 {
+	struct timespec deadline = fork_guard_deadline();
+	struct list *node, *following;
+
 	if (!fork_guard_prepare(&unjoined_lock))
 		return;
-	while (!list_is_empty(&unjoined))
-		join_thread(container_of(unjoined.next, struct rebuild, node));
+	list_for_each_safe(node, following, &unjoined) {
+		struct rebuild *rebuild = container_of(node, struct rebuild, node);
+
+		if (!rebuild->held_up_fork)
+			join_thread(rebuild, &deadline);
+		rebuild->held_up_fork = true;
+	}
 }
 
 static void after_fork_in_parent(void)

@@ -70,8 +70,9 @@ bool nic_find_node(char folder[static PATH_MAX])
 	bool is_found = false;
 	glob_t folders;
 
-	/* The default folder, as node_extend_folder() continues it. */
-	snprintf(folder, PATH_MAX, "%s/rtally-%u-*", folder_default_parent(), geteuid());
+	folder_default_path(folder);
+	/* Whatever node_extend_folder() may add. */
+	strncat(folder, "-*", PATH_MAX - 1 - strlen(folder));
 	if (fabric || glob(folder, 0, NULL, &folders))
 		return false;
 	for (size_t i = 0; !is_found && i < folders.gl_pathc; i++) {

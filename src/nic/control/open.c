@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -95,8 +94,7 @@ int nic_open(const struct nic_settings *chosen)
 			profile_name(PROFILE_ODP_2019), profile_name(PROFILE_NO_COUNTERS),
 			profile_name(PROFILE_NO_DEVX));
 	if (!settings.folder) {
-		snprintf(own_folder, sizeof(own_folder), "%s/rtally-%u", folder_default_parent(),
-			 geteuid());
+		folder_default_path(own_folder);
 		if (chosen->node)
 			node_extend_folder(chosen->node, own_folder);
 		settings.folder = own_folder;

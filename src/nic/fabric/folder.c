@@ -45,6 +45,11 @@ const char *folder_default_parent(void)
 	return temporary && *temporary ? temporary : "/tmp";
 }
 
+void folder_default_path(char path[static PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s/rtally-%u", folder_default_parent(), geteuid());
+}
+
 static int check_access(const char *path)
 {
 	struct stat status;

@@ -5,6 +5,7 @@
 
 /* Where a fabric goes that the user has not named. */
 const char *folder_default_parent(void);
+void folder_default_path(char path[static PATH_MAX]);
 
 int folder_open(const char *path, int *fd, char absolute[static PATH_MAX]);
 

@@ -12,6 +12,20 @@
 static struct endpoint host;
 static struct ibv_comp_channel *channel;
 
+static int set_up(void **state)
+{
+	endpoint_open(&host, 0);
+	channel = ibv_create_comp_channel(host.context);
+	return !channel;
+}
+
+static int tear_down(void **state)
+{
+	assert_int_equal(ibv_destroy_comp_channel(channel), 0);
+	endpoint_close(&host);
+	return 0;
+}
+
 /* A QP in the error state completes each receive at once, which is the cheapest event. */
 static struct endpoint open_source(void)
 {
@@ -94,9 +108,11 @@ static nlink_t count_threads(void)
 
 static void fill_a_pipe_twice(void *unused)
 {
-	endpoint_open(&host, 0);
-	channel = ibv_create_comp_channel(host.context);
-	for (nlink_t round = 0, threads = count_threads(); round < 2; round++) {
+	nlink_t threads;
+
+	assert_int_equal(set_up(NULL), 0);
+	threads = count_threads();
+	for (int round = 0; round < 2; round++) {
 		a_full_pipe_loses_nothing(NULL);
 		usleep(IDLE_US);
 		assert_int_equal(count_threads(), threads + 1);
@@ -215,20 +231,6 @@ static void an_srq_reports_its_limit_once(void **state)
 	assert_int_equal(ibv_destroy_qp(host.qp), 0);
 	host.qp = NULL;
 	assert_int_equal(ibv_destroy_srq(init.srq), 0);
-}
-
-static int set_up(void **state)
-{
-	endpoint_open(&host, 0);
-	channel = ibv_create_comp_channel(host.context);
-	return !channel;
-}
-
-static int tear_down(void **state)
-{
-	assert_int_equal(ibv_destroy_comp_channel(channel), 0);
-	endpoint_close(&host);
-	return 0;
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -3,7 +3,8 @@
 # Soft-RoCE on a real kernel.
 
 # The first boot downloads the kernel, which cannot be done from inside the namespace.
-[[ -n ${RTALLY_BENCH_ISOLATED:-} ]] || "$(dirname "$0")/../../scripts/real-kernel" true || exit
+[[ -n ${RTALLY_BENCH_ISOLATED:-} ]] ||
+	REAL_KERNEL_CPUS=1 "$(dirname "$0")/../../scripts/real-kernel" true || exit
 
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/../common.sh"

@@ -4,7 +4,7 @@
 
 # The first boot downloads the kernel, which cannot be done from inside the namespace.
 [[ -n ${RTALLY_BENCH_ISOLATED:-} || ${2:-} == host ]] ||
-	"$(dirname "$0")/../../scripts/real-kernel" true || exit
+	REAL_KERNEL_CPUS=1 "$(dirname "$0")/../../scripts/real-kernel" true || exit
 
 # shellcheck source=bench/common.sh
 source "$(dirname "$0")/../common.sh"

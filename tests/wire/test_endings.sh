@@ -18,12 +18,22 @@ expect_disconnection() {
 }
 
 # The command does not wait for the program that it kills, which is still dying when the run ends.
-for options in '' '' '' '--report=client.json --capture client.pcapng'; do
+for _ in {1..3}; do
 	serve a cm -- rping -s -S 5000 -a "${address[a]}"
-	# shellcheck disable=SC2086 # several words, or none
-	on b $options -- sh -c "$start_client; kill -KILL \$!"
+	on b -- sh -c "$start_client; kill -KILL \$!"
 	expect_disconnection
 done
+
+# A kill could come between counting a packet and capturing it, so this client is idle by then: it
+# waits to print to a pipe that nobody reads, and `stat qp` has waited for its NIC's thread.
+mkfifo unread
+serve a cm -- rping -s -S 5000 -a "${address[a]}"
+on b --report=client.json --capture client.pcapng -- sh -c "
+	rping -c -v -S 5000 -a ${address[a]} 1<>unread &
+	until grep -q pipe_w /proc/\$!/wchan; do sleep 0.02; done
+	rtally stat qp >/dev/null
+	kill -KILL \$!"
+expect_disconnection
 expect_report client '.cm_tx_msgs - .cm_tx_retries == 3'
 expect_equal "the DREQ is captured" 1 \
 	"$(tshark_fields client.pcapng 'infiniband.mad.attributeid == 0x15' -e ip.src | grep -c "${address[b]}")"
